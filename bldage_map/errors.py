@@ -2,9 +2,14 @@
 
 from pathlib import Path
 
+from bldage_map.urls import without_secrets
+
 
 class BldageError(Exception):
     """A failure with a message meant for the user. The command exits with 1."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_secrets(message))
 
 
 class InputError(BldageError):
@@ -39,5 +44,5 @@ def explain(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "The run ran out of memory. Give it more, or use fewer --workers."
     if isinstance(error, OSError):
-        return f"{error}. Check the disk's free space and permissions."
-    return f"{type(error).__name__}: {error}. This is a fault in bldage-map; please report it."
+        return without_secrets(f"{error}. Check the disk's free space and permissions.")
+    return without_secrets(f"{type(error).__name__}: {error}. This is a fault in bldage-map; please report it.")

@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
+from bldage_map.urls import is_remote
+
 _COARSEST_FILE_TIME_NS = 3 * 10**9
 _SIDECARS = (".dbf", ".shx", ".prj", ".cpg", ".tfw", ".xsd")
 _APPENDED_SIDECARS = ("-wal", ".aux.xml", ".msk")
@@ -45,7 +47,7 @@ def with_sidecars(path: Path) -> list[Path]:
 def files_digest(paths: Iterable[str | Path]) -> str:
     """Of local files with their sidecars. A URL cannot be vouched for."""
     given = list(paths)
-    if any("://" in str(path) or str(path).startswith("/vsi") for path in given):
+    if any(is_remote(str(path)) for path in given):
         return unknowable()
     files = dict.fromkeys(file for path in given for file in with_sidecars(Path(path)))
     return digest(*((file.name, content_digest(file)) for file in files))

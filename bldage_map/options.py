@@ -39,8 +39,10 @@ class InputOptions(ImageryOptions, total=False):
     source: ImageryInput | None
     source_years: str | Sequence[int] | None
     source_bands: str | Sequence[str] | None
+    source_band_major: bool
     source_sensor: str | None
     source_units: str | None
+    source_season: str | None
     source_labels: LabelInput | None
     source_breaks: str | Sequence[int] | None
     source_year_field: str | None

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from bldage_map.urls import without_secrets
+
 
 class Reporter:
     def __init__(self, quiet: bool = False) -> None:
@@ -13,7 +15,7 @@ class Reporter:
 
     def note(self, text: str) -> None:
         if not self.quiet:
-            print(text, file=sys.stderr, flush=True)
+            print(without_secrets(text), file=sys.stderr, flush=True)
 
     @contextmanager
     def step(self, label: str, total: int | None = None) -> Iterator[Callable[[], None]]:

@@ -15,6 +15,7 @@ from bldage_map.labels.years import NoYear
 from bldage_map.products.publishing import claim
 from bldage_map.products.report import write_report
 from bldage_map.products.stored import StoredMap
+from bldage_map.public import public
 
 ASSESSMENT_FORMAT = 1
 
@@ -46,6 +47,7 @@ class Assessment:
     warnings: list[str]
 
 
+@public()
 def assess(
     age_map: str | os.PathLike[str],
     reference: LabelInput,

@@ -18,12 +18,13 @@ from bldage_map.decision.validation import class_f1, confusion
 from bldage_map.errors import InputError
 from bldage_map.imagery.discovery import ImageryInput
 from bldage_map.labels.inputs import LabelInput
-from bldage_map.options import RunOptions, reject_unknown
+from bldage_map.options import RunOptions
 from bldage_map.pipeline.describing import source_name
 from bldage_map.products.charts import Series, line_chart
 from bldage_map.products.outputs import output_path
 from bldage_map.products.publishing import claim
 from bldage_map.progress import Reporter
+from bldage_map.public import public
 from bldage_map.recipes import load_recipe
 
 CARD_SIZES, CARD_DRAWS = (5, 25, 50, 100, 200), 5
@@ -65,6 +66,7 @@ class Evaluation:
     recipes: list[RecipeScores]
 
 
+@public(RunOptions)
 def evaluate(
     city: ImageryInput,
     truth: LabelInput,
@@ -81,7 +83,6 @@ def evaluate(
     **options: Unpack[RunOptions],
 ) -> Evaluation:
     """Draw shots from the truth, map with each recipe, and score the other pixels."""
-    reject_unknown(options, list(RunOptions.__annotations__))
     named: Sequence[str | os.PathLike[str] | None] = [recipes] if isinstance(recipes, str) else recipes or [None]
     loaded, organisers = [load_recipe(name) for name in named], protocol == "organisers"
     sizes = sorted(set(shots_per_class)) or (drawing.ORGANISERS_SIZES if organisers else CARD_SIZES)

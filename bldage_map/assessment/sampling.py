@@ -13,6 +13,7 @@ from bldage_map.assessment.points import claim_points, write_points
 from bldage_map.errors import InputError
 from bldage_map.pipeline.survey import pixel_numbers
 from bldage_map.products.stored import StoredMap
+from bldage_map.public import public
 
 # Every point carries the design, so that it survives a trip through a spreadsheet.
 STRATUM, STRATUM_HECTARES, STRATUM_POINTS, MAP_RUN = "stratum", "stratum_ha", "stratum_n", "map_run"
@@ -26,6 +27,7 @@ class DrawnSample:
     points_per_class: list[int]
 
 
+@public()
 def draw_sample(
     age_map: str | os.PathLike[str],
     output: str | os.PathLike[str],

@@ -18,7 +18,7 @@ from bldage_map.classifier.model import Groundwork
 from bldage_map.classifier.rows import Pixels
 from bldage_map.grid import Window
 from bldage_map.imagery.discovery import ImageryInput
-from bldage_map.options import RunOptions, reject_unknown
+from bldage_map.options import RunOptions
 from bldage_map.pipeline.featurise import has_imagery
 from bldage_map.pipeline.fitting import gate_correction
 from bldage_map.pipeline.groundwork import Preparation
@@ -27,6 +27,7 @@ from bldage_map.pipeline.session import open_workspace, survey_city
 from bldage_map.pipeline.shots import training_shots
 from bldage_map.pipeline.survey import City, pixel_numbers
 from bldage_map.progress import Reporter
+from bldage_map.public import public
 from bldage_map.recipes import Source, load_recipe
 
 
@@ -37,6 +38,7 @@ class Suggestion:
     shots_known: int
 
 
+@public(RunOptions)
 def suggest(
     city: ImageryInput,
     shots: ShotsInput = None,
@@ -47,7 +49,6 @@ def suggest(
     **options: Unpack[RunOptions],
 ) -> Suggestion:
     """Write a GeoPackage of up to `count` places to label, the most useful first."""
-    reject_unknown(options, list(RunOptions.__annotations__))
     inputs, recipe = read_inputs(city, shots, options), load_recipe(None)
     with (
         claim_points(output, count, inputs.files, overwrite) as publication,

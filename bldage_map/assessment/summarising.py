@@ -13,6 +13,7 @@ from bldage_map.products.outputs import journals, output_path
 from bldage_map.products.publishing import claim
 from bldage_map.products.stored import StoredMap
 from bldage_map.products.zones import read_zones, zone_table
+from bldage_map.public import public
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Summary:
     warnings: list[str]
 
 
+@public()
 def summarise(
     age_map: str | os.PathLike[str],
     zones: LabelInput,

@@ -13,11 +13,12 @@ from bldage_map.batch.manifest import Job
 from bldage_map.errors import InputError
 from bldage_map.fingerprints import content_digest, digest, files_digest, stamps, with_sidecars
 from bldage_map.imagery.discovery import expand, open_source, open_sources
-from bldage_map.imagery.sources import is_remote, open_raster
+from bldage_map.imagery.sources import open_raster
 from bldage_map.products.legend import legend_run
 from bldage_map.products.outputs import MapFiles
 from bldage_map.products.stored import read_json
 from bldage_map.recipes import load_recipe
+from bldage_map.urls import is_remote
 from bldage_map.version import VERSION
 
 _UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", "-journal")

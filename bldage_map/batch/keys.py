@@ -41,7 +41,7 @@ OPERATIONAL = {
     "folder",
 }
 
-_SWITCHES = {"overwrite", "band_major", "quiet"}
+_SWITCHES = {"overwrite", "band_major", "source_band_major", "quiet"}
 _LOWEST = {"seed": 0, "workers": 1, "tile_size": 1, "scenes_per_year": 1}
 _SEVERAL_PATHS = {"city", "shots", "source"}
 _LISTS = {"bbox", "breaks", "source_breaks", "years", "source_years", "bands", "source_bands", "class_shares"}

@@ -16,11 +16,11 @@ from bldage_map.decision.shares import parse_shares
 from bldage_map.errors import InputError
 from bldage_map.imagery.composite import parse_season
 from bldage_map.imagery.names import parse_years
-from bldage_map.imagery.sources import is_remote
 from bldage_map.labels.breaks import Breaks
 from bldage_map.options import reject_unknown
 from bldage_map.products.outputs import MapFiles, journals, output_path
 from bldage_map.recipes import load_recipe, recipe_file
+from bldage_map.urls import is_remote, without_secrets
 
 MAX_CITIES = 10_000
 _DEFAULTS: dict[str, Any] = {"output": "{name}_age.tif", "time_limit": 6 * 3600, "settle": 5}
@@ -165,7 +165,7 @@ def _is_path(key: str, value: Any) -> bool:
 
 
 def _name_from(city: str | list[str]) -> str:
-    parts = Path((city if isinstance(city, str) else city[0]).partition("?")[0]).parts
+    parts = Path(without_secrets(city if isinstance(city, str) else city[0]).partition("?")[0]).parts
     plain = [Path(part).stem for part in parts if not glob.has_magic(part)]
     return next((part for part in reversed(plain) if part != "city"), "city")
 
@@ -189,7 +189,8 @@ def _check_settings(settings: dict[str, Any]) -> None:
     count = Breaks.parse(settings.get("breaks")).count
     if "class_shares" in settings:
         parse_shares(settings["class_shares"], count)
-    for key, parse in (("years", parse_years), ("source_years", parse_years), ("season", parse_season)):
+    parsers = {"years": parse_years, "source_years": parse_years, "season": parse_season, "source_season": parse_season}
+    for key, parse in parsers.items():
         if key in settings:
             parse(settings[key])
     if bool(settings.get("source")) != bool(settings.get("source_labels")):

@@ -17,12 +17,14 @@ from bldage_map.batch.supervisor import Supervisor
 from bldage_map.errors import InputError
 from bldage_map.pipeline.record import now
 from bldage_map.products.stored import read_json
+from bldage_map.public import public
 from bldage_map.version import VERSION
 
 LOG_FORMATS = ("plain", "json", "none")
 _STATUS_EVERY_SECONDS = 2
 
 
+@public()
 def run_batch(
     manifest: str | os.PathLike[str],
     *,

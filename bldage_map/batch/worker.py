@@ -18,7 +18,6 @@ from bldage_map.batch.keys import MAP_KEYS
 from bldage_map.batch.manifest import Job
 from bldage_map.batch.state import CityStatus, State
 from bldage_map.errors import InputChangedError, explain
-from bldage_map.imagery.sources import without_secrets
 from bldage_map.labels.inputs import ZONES, LabelFile
 from bldage_map.options import MapOptions
 from bldage_map.products.publishing import OutputBusyError, Publication, claim
@@ -45,7 +44,7 @@ def attempt(job: Job, dry_run: bool) -> CityStatus:
     except InputChangedError as error:
         return CityStatus(job.name, State.WAITING, str(error))
     except Exception as error:  # Whatever goes wrong with one city, the others go on.
-        return CityStatus(job.name, State.FAILED, error=without_secrets(explain(error)))
+        return CityStatus(job.name, State.FAILED, error=explain(error))
 
 
 def _map_if_needed(job: Job, publication: Publication) -> CityStatus:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
 import click
+
+from bldage_map.urls import without_secrets
 
 Decorator = Callable[[Any], Any]
 
@@ -30,7 +33,25 @@ class Command(click.Command):
                 formatter.write_dl(records, col_max=26)
 
 
+@contextmanager
+def _scrubbed_usage_errors() -> Iterator[None]:
+    """Click repeats the argument that it could not place."""
+    try:
+        yield
+    except click.UsageError as error:
+        error.message = without_secrets(error.message)  # type: ignore[misc]
+        raise
+
+
 class Group(Command, click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _scrubbed_usage_errors():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _scrubbed_usage_errors():
+            return super().invoke(ctx)
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         self.format_commands(ctx, formatter)
         super().format_options(ctx, formatter)
@@ -106,8 +127,10 @@ input_options = together(
         ("--source-crs", "CRS", "As --shots-crs."),
         ("--source-years", "YEARS", "As --years."),
         ("--source-bands", "NAMES", "As --bands."),
+        ("--source-band-major", "", "As --band-major."),
         ("--source-sensor", "NAME", "As --sensor."),
         ("--source-units", "NAME", "As --units."),
+        ("--source-season", "MONTHS", "Its months to composite.  [default: as --season]"),
     ),
     label_options("--shots-crs"),
     topic(
@@ -148,4 +171,4 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
 
 def print_warnings(warnings: Sequence[str]) -> None:
     for warning in warnings:
-        click.echo(f"Warning: {warning}", err=True)
+        click.echo(f"Warning: {without_secrets(warning)}", err=True)

@@ -1,4 +1,4 @@
-"""Reach remote assets: signing, retries, and keeping tokens out of logs."""
+"""Reach remote assets: signing and retries."""
 
 from __future__ import annotations
 
@@ -8,14 +8,12 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 from urllib.parse import urlsplit
 
 import requests
 from urllib3 import Retry
 
 from bldage_map.errors import BldageError
-from bldage_map.imagery.sources import without_secrets
 
 TIMEOUT_SECONDS = 60
 BACKOFF_SECONDS = 1.0
@@ -68,27 +66,15 @@ def _new_token(container: str) -> tuple[str, datetime.datetime]:
         answer.raise_for_status()
         return answer.json()["token"], datetime.datetime.fromisoformat(answer.json()["msft:expiry"])
     except (OSError, KeyError, ValueError) as error:
-        raise BldageError(
-            f"Planetary Computer gave no access token: {without_secrets(str(error))}. Run again later to resume."
-        ) from None
+        raise BldageError(f"Planetary Computer gave no access token: {error}. Run again later to resume.") from None
 
 
 @contextmanager
-def redacted_logs() -> Iterator[None]:
-    """odc-stac and GDAL log the addresses that they read, signatures included."""
-    usual, quiet = logging.getLogRecordFactory(), logging.NullHandler()
-
-    def redacted(*arguments: Any, **keywords: Any) -> logging.LogRecord:
-        record = usual(*arguments, **keywords)
-        if record.name.startswith(("odc", "rasterio", "pystac", "urllib3")):
-            record.msg, record.args, record.exc_info = without_secrets(record.getMessage()), (), None
-        return record
-
-    logging.setLogRecordFactory(redacted)
-    # Without a handler, Python prints odc-stac's note on every read that is about to be retried.
+def quiet_retries() -> Iterator[None]:
+    """Without a handler, Python prints odc-stac's note on every read that is about to be retried."""
+    quiet = logging.NullHandler()
     logging.getLogger("odc").addHandler(quiet)
     try:
         yield
     finally:
-        logging.setLogRecordFactory(usual)
         logging.getLogger("odc").removeHandler(quiet)

@@ -20,8 +20,8 @@ from bldage_map.errors import BldageError, InputError
 from bldage_map.fetching.access import TIMEOUT_SECONDS, patient_retries
 from bldage_map.fetching.area import Area
 from bldage_map.fetching.scenes import Scene, parse_item
-from bldage_map.imagery.sources import is_remote, without_secrets
 from bldage_map.options import suggestion
+from bldage_map.urls import is_remote, without_secrets
 
 CATALOGUES = {
     "planetary-computer": "https://planetarycomputer.microsoft.com/api/stac/v1",

@@ -13,7 +13,7 @@ import rasterio
 
 from bldage_map.arrays import Array
 from bldage_map.errors import BldageError, InputError
-from bldage_map.fetching.access import redacted_logs
+from bldage_map.fetching.access import quiet_retries
 from bldage_map.fetching.compositing import composite_years, year_store
 from bldage_map.fetching.loading import remedy_for
 from bldage_map.fetching.planning import Plan, Wish, make_plan
@@ -23,12 +23,13 @@ from bldage_map.imagery.landsat import BANDS
 from bldage_map.imagery.opening import MIN_YEARS
 from bldage_map.imagery.stack import SENSORS_TAG, sensors_tag
 from bldage_map.imagery.writing import band_names, create_stack, require_readable
-from bldage_map.options import FetchOptions, reject_unknown
+from bldage_map.options import FetchOptions
 from bldage_map.pipeline.cache import Cache
 from bldage_map.pipeline.limits import require_space
 from bldage_map.products.outputs import foreign_sidecars, output_path
 from bldage_map.products.publishing import Publication, claim
 from bldage_map.progress import Reporter
+from bldage_map.public import public
 
 MAX_SKIPPED_SHARE = 0.25
 _GDAL_CACHE_BYTES = 32 * 2**20
@@ -49,13 +50,13 @@ class FetchResult:
     warnings: list[str]
 
 
+@public(FetchOptions)
 def fetch(
     output: str | os.PathLike[str], *, dry_run: bool = False, overwrite: bool = False, **options: Unpack[FetchOptions]
 ) -> FetchResult:
     """Build an annual stack for a `bbox` or a `boundary`. An earlier fetch of the same area is extended."""
-    reject_unknown(options, list(FetchOptions.__annotations__))
     path, wish = output_path(output), Wish.of(options)
-    with redacted_logs():
+    with quiet_retries():
         if dry_run:
             kept, plan, _ = _prepare(path, wish, overwrite)
             return _result(

@@ -26,7 +26,8 @@ from bldage_map.fetching.scenes import ASSETS, Scene
 from bldage_map.grid import DEGREES, Grid
 from bldage_map.imagery.composite import clear_views, seasonal_median
 from bldage_map.imagery.landsat import BANDS
-from bldage_map.imagery.sources import REMOTE_SETTINGS, without_secrets
+from bldage_map.imagery.sources import REMOTE_SETTINGS
+from bldage_map.urls import without_secrets
 
 _ATTEMPTS = 3
 _HOPELESS_FAILURES = 40

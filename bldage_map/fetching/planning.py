@@ -19,9 +19,9 @@ from bldage_map.fetching.scenes import ASSETS, Scene, choose_scenes
 from bldage_map.grid import DEGREES, Grid, Window
 from bldage_map.imagery.composite import growing_season, parse_season
 from bldage_map.imagery.names import parse_years
-from bldage_map.imagery.sources import is_remote, without_secrets
 from bldage_map.labels.inputs import BOUNDARY, LabelFile
 from bldage_map.options import FetchOptions
+from bldage_map.urls import is_remote, without_secrets
 
 FIRST_YEAR, EARLIEST_YEAR = 1984, 1982
 DEFAULT_SCENES_PER_YEAR, MAX_SCENES_PER_YEAR = 4, 24

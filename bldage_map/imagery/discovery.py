@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from bldage_map.errors import InputError
 from bldage_map.imagery.names import OTHER, parse_name
-from bldage_map.imagery.sources import RasterFile, Source, is_remote
+from bldage_map.imagery.sources import RasterFile, Source
+from bldage_map.urls import is_remote
 
 if TYPE_CHECKING:
     import xarray as xr

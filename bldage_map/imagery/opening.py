@@ -18,7 +18,7 @@ from bldage_map.imagery.discovery import ImageryInput, open_sources
 from bldage_map.imagery.landsat import BANDS, SENSORS
 from bldage_map.imagery.names import parse_years
 from bldage_map.imagery.observations import Declared, Layer, Observation, find_observations
-from bldage_map.imagery.sources import Source, without_secrets
+from bldage_map.imagery.sources import Source
 from bldage_map.imagery.stack import Stack
 from bldage_map.imagery.units import (
     COUNTS,
@@ -32,6 +32,8 @@ from bldage_map.imagery.units import (
     units_from_values,
 )
 from bldage_map.options import ImageryOptions
+from bldage_map.public import public
+from bldage_map.urls import without_secrets
 
 MIN_YEARS = 3
 MAX_PIXELS = 2_000_000_000
@@ -49,6 +51,7 @@ class _Verdict(NamedTuple):
     doubtful: Array | None = None
 
 
+@public(ImageryOptions)
 def open_stack(imagery: ImageryInput, **options: Unpack[ImageryOptions]) -> Stack:
     """Open a file, folder, pattern, URL or xarray object. Only headers and a few blocks are read."""
     named = isinstance(imagery, str | os.PathLike)

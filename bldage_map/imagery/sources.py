@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -19,6 +18,7 @@ from bldage_map.arrays import Array
 from bldage_map.errors import InputError, require_utf8_name
 from bldage_map.fingerprints import files_digest, unknowable
 from bldage_map.grid import Grid, Window
+from bldage_map.urls import is_remote, scrub_library_logs, without_secrets
 
 REMOTE_SETTINGS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
@@ -55,18 +55,6 @@ class Source(Protocol):
     def fingerprint(self) -> str: ...
 
 
-def is_remote(location: str) -> bool:
-    return "://" in location or location.startswith("/vsi")
-
-
-def without_secrets(text: str) -> str:
-    """Text with the passwords and signed queries of its URLs removed."""
-    # GDAL names a remote file by its last part alone, so a query counts even without its URL.
-    return re.sub(
-        r"\?[\w%-]+=[^\s'\"]*", "", re.sub(r"://[^/\s@]*@", "://", re.sub(r"(://[^\s?'\"]*)\?[^\s'\"]*", r"\1", text))
-    )
-
-
 def zero_missing(values: Array, nodata: float | None) -> Array:
     if values.dtype.kind == "f":
         values[~np.isfinite(values)] = 0
@@ -79,16 +67,15 @@ def zero_missing(values: Array, nodata: float | None) -> Array:
 @contextmanager
 def open_raster(location: str) -> Iterator[Any]:
     """A rasterio dataset whose failures, also while reading, become one clear error."""
+    scrub_library_logs()  # A cluster's worker gets here without passing through a public function.
     try:
         with rasterio.Env(**REMOTE_SETTINGS if is_remote(location) else {}), rasterio.open(location) as raster:
             yield raster
     except RasterioError as error:
         cause = str(error.__cause__ or error).strip().rstrip(".")
         raise InputError(
-            without_secrets(
-                f"Cannot read {location} as a raster: {cause}. "
-                "If the file is incomplete or damaged, copy or export it again."
-            )
+            f"Cannot read {location} as a raster: {cause}. "
+            "If the file is incomplete or damaged, copy or export it again."
         ) from None
 
 
@@ -96,7 +83,7 @@ def open_raster(location: str) -> Iterator[Any]:
 class RasterFile:
     """Anything that GDAL opens. It is reopened for each read, so threads and workers share nothing."""
 
-    location: str
+    location: str = field(repr=False)
     header: Header
     has_remote_parts: bool
 

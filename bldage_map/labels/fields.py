@@ -40,7 +40,10 @@ def year_field_candidates(table: pd.DataFrame, labels: LabelFile) -> list[str]:
     """The best-ranked fields that could hold a year or a class."""
     names = field_names(table)
     if labels.year_field:
-        return [name] if (name := find_name(labels.year_field, names)) else []
+        if name := find_name(labels.year_field, names):
+            return [name]
+        if not labels.shares_options:
+            return []
     if registered := [name for name in names if plain_name(name) in _REGISTER_FIELDS and table[name].notna().any()]:
         return registered
     possible = [name for name in names if not _NOT_CONSTRUCTION.search(plain_name(name))]

@@ -6,13 +6,13 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from bldage_map.errors import InputError, require_utf8_name
 from bldage_map.imagery.discovery import RASTER_SUFFIXES
-from bldage_map.imagery.sources import is_remote, without_secrets
+from bldage_map.urls import is_remote, without_secrets
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -41,13 +41,16 @@ MASK = Role("mask", "", "--mask-layer", "--mask-crs")
 
 @dataclass(frozen=True, eq=False)
 class LabelFile:
-    data: LabelInput
+    """With `shares_options`, the options were given for several files, and yield to what this one says of itself."""
+
+    data: LabelInput = field(repr=False)
     role: Role
     year_field: str | None = None
     layer: str | None = None
     crs: str | None = None
     x_field: str | None = None
     y_field: str | None = None
+    shares_options: bool = False
 
     @property
     def is_path(self) -> bool:

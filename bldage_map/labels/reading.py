@@ -17,7 +17,7 @@ from bldage_map.labels.breaks import Breaks
 from bldage_map.labels.coverage import MAX_COVERED_PIXELS, Cover, cover
 from bldage_map.labels.dating import Dates, date_classes, date_years
 from bldage_map.labels.fields import choose_year_field, holds_classes, is_class_field, retired_records
-from bldage_map.labels.inputs import SHOTS, LabelFile
+from bldage_map.labels.inputs import SHOTS, LabelFile, find_name
 from bldage_map.labels.rasters import LabelRaster
 from bldage_map.labels.tables import POSITIONS
 from bldage_map.labels.vectors import read_features
@@ -47,6 +47,7 @@ class Labels:
     dropped_by_class: Counter[tuple[str, int]] = field(default_factory=Counter)
     read_from: str = ""
     unanswered: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    file_fingerprints: tuple[str, ...] = ()
 
     def where(self, keep: Array, reason: str | None = None) -> Labels:
         """Only these pixels; the others count as dropped if a reason is given."""
@@ -81,10 +82,55 @@ class _Placed:
     cover: Cover
     dates: Dates
     read_from: str
+    every_building_counts: bool = False
+    year_field: str = ""
+    layer: str = ""
+    crs: str = ""
 
 
 def read_labels(files: list[LabelFile], grid: Grid, breaks: Breaks, last_year: int) -> Labels:
     placed = [(_place_raster if file.is_raster else place_features)(file, grid, breaks, last_year) for file in files]
+    if len(files) > 1:
+        _require_options_used(files, placed)
+    labels = _joined(placed, breaks)
+    if not len(labels.pixels):
+        raise InputError(
+            f"None of the {labels.total:,} labels in {', '.join(file.name for file in files)} can be used: "
+            f"{describe_dropped(labels.dropped) or 'it has no values'}. Give construction years up to "
+            f"{last_year} for buildings inside the imagery."
+        )
+    each_alone = [_joined([part], breaks) for part in placed] if len(files) > 1 else [labels]
+    return replace(
+        labels,
+        read_from="; ".join(part.read_from for part in placed),
+        file_fingerprints=tuple(alone.fingerprint for alone in each_alone),
+    )
+
+
+def _require_options_used(files: list[LabelFile], placed: list[_Placed]) -> None:
+    """An option that fits none of the files is a mistake. As with one file, rasters take none, nor a CSV a layer."""
+    given = files[0]
+    names = ", ".join(file.name for file in files)
+    fields = [part.year_field for part in placed if part.year_field]
+    layers = [part.layer for part in placed if part.layer]
+    systems = [parse_crs(part.crs) for part in placed if part.crs]
+    for kind, wanted, found, option in (
+        ("field", given.year_field, fields, given.role.field_option),
+        ("layer", given.layer, layers, given.role.layer_option),
+    ):
+        if wanted and found and not find_name(wanted, found):
+            raise InputError(
+                f"None of {names} has a {kind} {wanted!r}. Correct {option}, or leave it out to read "
+                f"{', '.join(dict.fromkeys(found))}."
+            )
+    if given.crs and systems and not any(crs.equals(parse_crs(given.crs), ignore_axis_order=True) for crs in systems):
+        raise InputError(
+            f"Each of {names} has a CRS of its own, and among several files {given.role.crs_option} serves only those "
+            "that have none. Leave it out, and correct a wrong CRS in the file itself."
+        )
+
+
+def _joined(placed: list[_Placed], breaks: Breaks) -> Labels:
     offsets = np.cumsum([0, *(len(part.dates.reasons) for part in placed)])
     entries = Cover(
         np.concatenate([part.cover.features + offset for part, offset in zip(placed, offsets, strict=False)]),
@@ -94,27 +140,23 @@ def read_labels(files: list[LabelFile], grid: Grid, breaks: Breaks, last_year: i
     dates = Dates(
         *(np.concatenate([getattr(part.dates, name) for part in placed]) for name in ("years", "classes", "reasons"))
     )
-    every_building_counts = files[0].role == SHOTS and not files[0].is_raster
-    labels = _merged(entries, dates, breaks, every_building_counts)
-    if not len(labels.pixels):
-        raise InputError(
-            f"None of the {labels.total:,} labels in {', '.join(file.name for file in files)} can be used: "
-            f"{describe_dropped(labels.dropped) or 'it has no values'}. Give construction years up to "
-            f"{last_year} for buildings inside the imagery."
-        )
-    return replace(labels, read_from="; ".join(part.read_from for part in placed))
+    is_building = np.repeat([part.every_building_counts for part in placed], np.diff(offsets))
+    return _merged(entries, dates, breaks, is_building)
 
 
 def describe_dropped(dropped: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
 
 
-def _merged(entries: Cover, dates: Dates, breaks: Breaks, every_building_counts: bool) -> Labels:
-    """A pixel takes the area-weighted mean year of its labels, or else the class that covers most of it."""
+def _merged(entries: Cover, dates: Dates, breaks: Breaks, is_building: Array) -> Labels:
+    """A pixel takes the area-weighted mean year of its labels, or else the class that covers most of it.
+
+    A label that `is_building` trains on its own pixel, however small it is; the others on those that they cover.
+    """
     usable = entries.where((dates.reasons == "")[entries.features])
-    chosen = usable.covered_pixels()
-    own = usable.own_pixels() if every_building_counts else chosen
-    chosen = np.union1d(chosen, own)
+    of_building = is_building[usable.features]
+    own = np.union1d(usable.where(of_building).own_pixels(), usable.where(~of_building).covered_pixels())
+    chosen = np.union1d(usable.covered_pixels(), own)
     usable = usable.where(np.isin(usable.pixels, chosen))
     slot, years = np.searchsorted(chosen, usable.pixels), dates.years[usable.features]
     # Rounding keeps the mean of equal years on their side of a break.
@@ -155,7 +197,15 @@ def place_features(labels: LabelFile, grid: Grid, breaks: Breaks, last_year: int
     where = f"layer {layer!r}, " if layer else ""
     # --x-field and --y-field serve every input, so a table without them falls back on the usual names.
     columns = f", positions in {features.attrs[POSITIONS]}" if labels.x_field and POSITIONS in features.attrs else ""
-    return _Placed(entries, dates, f"{where}{'classes' if is_class else 'years'} in field {name!r}{columns}")
+    return _Placed(
+        entries,
+        dates,
+        read_from=f"{where}{'classes' if is_class else 'years'} in field {name!r}{columns}",
+        every_building_counts=labels.role == SHOTS,
+        year_field=name,
+        layer=layer,
+        crs=features.crs.to_wkt(),
+    )
 
 
 def place(geometries: Array, crs: str, grid: Grid, labels: LabelFile) -> tuple[Cover, Array]:

@@ -106,9 +106,9 @@ def _header_row(rows: Rows, labels: LabelFile) -> int | None:
 
 
 def _position_choices(header: Sequence[object], labels: LabelFile) -> list[list[int]]:
-    """Each pair of x and y columns and each geometry column, best first. A unit in brackets is no part of a name."""
+    """Each pair of x and y columns and each geometry column, best first."""
     whole = [plain_name(cell) for cell in header]
-    bare = [plain_name(re.sub(r"[(\[].*", "", str(cell))) for cell in header]
+    bare = [_bare_name(cell) for cell in header]
     projected = labels.crs is not None and parse_crs(labels.crs).is_projected
     choices: list[tuple[str, ...]] = [(name,) for name in _WKT_FIELDS]
     choices += [*_PLANE_PAIRS, *_DEGREE_PAIRS] if projected else [*_DEGREE_PAIRS, *_PLANE_PAIRS]
@@ -117,6 +117,11 @@ def _position_choices(header: Sequence[object], labels: LabelFile) -> list[list[
         choices.insert(0, (plain_name(labels.x_field), plain_name(labels.y_field)))
     columns = {name: names.index(name) for names in (bare, whole) for name in names}
     return [[columns[name] for name in choice] for choice in choices if set(choice) <= columns.keys()]
+
+
+def _bare_name(heading: object) -> str:
+    """A unit in brackets is no part of a name."""
+    return plain_name(re.sub(r"[(\[].*", "", str(heading)))
 
 
 def _table(rows: Rows, header_row: int, labels: LabelFile) -> pd.DataFrame:
@@ -149,7 +154,7 @@ def with_geometry(table: pd.DataFrame, labels: LabelFile) -> gpd.GeoDataFrame:
             break
     fields = pd.DataFrame(table.drop(columns=[*table.columns[columns], "geometry"], errors="ignore"))
     try:
-        features = gpd.GeoDataFrame(fields, geometry=geometry, crs=None if labels.crs else crs)
+        features = gpd.GeoDataFrame(fields, geometry=geometry, crs=crs)
     except CRSError:
         raise InputError(f"{labels.name} states the unknown CRS {crs}. Give {labels.role.crs_option}.") from None
     features.attrs[POSITIONS] = " and ".join(map(repr, table.columns[columns]))
@@ -157,13 +162,23 @@ def with_geometry(table: pd.DataFrame, labels: LabelFile) -> gpd.GeoDataFrame:
 
 
 def _positions(columns: pd.DataFrame, labels: LabelFile) -> tuple[Array, str | None]:
+    """The geometries, and their CRS unless the option gives it."""
     if columns.shape[1] == 1:
         geometry, stated = parse_geometries(columns.iloc[:, 0], labels.name)
     else:
-        in_degrees = labels.crs is None or parse_crs(labels.crs).is_geographic
+        called_degrees = labels.shares_options and tuple(map(_bare_name, columns.columns)) in _DEGREE_PAIRS
+        in_degrees = called_degrees or labels.crs is None or parse_crs(labels.crs).is_geographic
         x, y = (parse_coordinates(columns.iloc[:, axis], in_degrees) for axis in (0, 1))
         geometry, stated = shapely.points(x, y), None
         geometry[~(np.isfinite(x) & np.isfinite(y))] = None
+    if labels.crs and not labels.shares_options:
+        return geometry, None
+    option_fits_degrees = labels.crs is not None and parse_crs(labels.crs).is_geographic
+    if stated or option_fits_degrees:
+        return geometry, stated
+    return geometry, DEGREES if looks_like_degrees(geometry) else None
+
+
+def looks_like_degrees(geometry: Array, limit: float = 180) -> bool:
     reach = np.abs(shapely.bounds(geometry)).max(axis=1)
-    looks_like_degrees = np.count_nonzero(reach <= 180) >= np.count_nonzero(reach > 180)
-    return geometry, stated or (DEGREES if looks_like_degrees else None)
+    return bool(np.count_nonzero(reach <= limit) >= np.count_nonzero(reach > limit))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import geopandas as gpd
@@ -15,10 +16,18 @@ from shapely.errors import ShapelyError
 
 from bldage_map.errors import InputError
 from bldage_map.grid import parse_crs
-from bldage_map.labels.fields import year_field_candidates
+from bldage_map.labels.fields import field_names, year_field_candidates
 from bldage_map.labels.inputs import BOUNDARY, MASK, ZONES, LabelFile, find_name
 from bldage_map.labels.integrity import require_every_geojson_feature, require_whole_last_line, require_whole_shapefile
-from bldage_map.labels.tables import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, distinct_names, read_sheets, with_geometry
+from bldage_map.labels.tables import (
+    TEXT_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    distinct_names,
+    looks_like_degrees,
+    read_sheets,
+    with_geometry,
+)
+from bldage_map.urls import is_remote, web_address
 
 MAX_FEATURES = 5_000_000
 MAX_TEXT_BYTES = 2**30
@@ -26,6 +35,9 @@ _JSON_SUFFIXES = {".geojson", ".json", ".geojsonl", ".geojsons"}
 _GML_SUFFIXES = {".gml", ".xml"}
 # These must be parsed to the end before their features can be counted.
 _UNCOUNTED_SUFFIXES = TEXT_SUFFIXES | WORKBOOK_SUFFIXES | _JSON_SUFFIXES | _GML_SUFFIXES | {".kml"}
+_PARQUET_SUFFIXES = {".parquet", ".geoparquet", ".pq"}
+# Read in place, these would hang every thread for as long as a server stalls.
+_DOWNLOADED_SUFFIXES = _UNCOUNTED_SUFFIXES | _PARQUET_SUFFIXES | {".gpkg", ".fgb", ".shp", ".zip"}
 _ARCHIVE_SUFFIXES = {".zip", ".gz", ".7z", ".rar", ".tar"}
 _PROBED_FEATURES = 2000
 _NULLABLE_TYPES = {
@@ -41,6 +53,12 @@ _READ_ERRORS = (DataSourceError, DataLayerError, FeatureError, FieldError, Geome
 def read_features(labels: LabelFile) -> tuple[gpd.GeoDataFrame, str]:
     """The features and the name of the layer that they came from."""
     _check_options(labels)
+    url = web_address(str(labels.data)) if labels.is_path else None
+    if url and Path(labels.name).suffix.lower() in _DOWNLOADED_SUFFIXES:
+        from bldage_map.labels.downloading import downloaded
+
+        with downloaded(url, labels.name) as copy:
+            return read_features(replace(labels, data=copy))
     try:
         with warnings.catch_warnings():
             # GDAL remarks on mixed types, measures and odd dates, all of which are handled further on.
@@ -51,17 +69,30 @@ def read_features(labels: LabelFile) -> tuple[gpd.GeoDataFrame, str]:
         remedy = "If it is incomplete or damaged, export it again, for example as a GeoPackage"
         if Path(labels.name).suffix.lower() in _ARCHIVE_SUFFIXES:
             remedy = "Unpack it, and name the file inside"
+        if is_remote(labels.name):
+            remedy = f"Check the address, and that its signature is still valid. {remedy}"
         raise InputError(f"Cannot read {labels.name}: {cause}. {remedy}.") from error
     if not len(features):
         raise InputError(f"{labels.name} holds no features. Add some, and save the layer's edits.")
-    if labels.crs:
+    if labels.crs and not (labels.shares_options and _has_own_crs(features)):
         return features.set_crs(labels.crs, allow_override=True), layer
-    if features.crs is None or features.crs.is_engineering or features.crs.name.startswith("Undefined"):
+    if _lacks_crs(features):
         raise InputError(
             f"{labels.name} does not say which CRS its coordinates are in. "
             f"Give it with {labels.role.crs_option}, like {labels.role.crs_option} EPSG:28992."
         )
     return features, layer
+
+
+def _lacks_crs(features: gpd.GeoDataFrame) -> bool:
+    return features.crs is None or features.crs.is_engineering or features.crs.name.startswith("Undefined")
+
+
+def _has_own_crs(features: gpd.GeoDataFrame) -> bool:
+    """GeoJSON that states no CRS is reported as in degrees, whatever its coordinates are."""
+    if _lacks_crs(features):
+        return False
+    return not features.crs.is_geographic or looks_like_degrees(features.geometry.to_numpy(), limit=360)
 
 
 def _check_options(labels: LabelFile) -> None:
@@ -89,7 +120,7 @@ def _read(labels: LabelFile) -> tuple[gpd.GeoDataFrame, str]:
         sheets = read_sheets(path, labels)
         sheet = _choose_layer(sheets, labels)
         return sheets[sheet], sheet
-    if path and suffix in (".parquet", ".geoparquet", ".pq"):
+    if path and suffix in _PARQUET_SUFFIXES:
         return _read_parquet(path, labels), ""
     features, layer = _read_with_gdal(str(labels.data), labels, suffix)
     if path and suffix in _JSON_SUFFIXES:
@@ -168,10 +199,13 @@ def _choose_layer(layers: dict[str, gpd.GeoDataFrame], labels: LabelFile) -> str
     if labels.layer and names != [""]:
         if found := find_name(labels.layer, names):
             return found
-        raise InputError(f"{labels.name} has no layer {labels.layer!r}. Give {option} one of: {', '.join(names)}.")
+        if not labels.shares_options:
+            raise InputError(f"{labels.name} has no layer {labels.layer!r}. Give {option} one of: {', '.join(names)}.")
     if len(names) == 1:
         return names[0]
     fitting = [name for name in names if year_field_candidates(layers[name], labels)]
+    if labels.year_field:
+        fitting = [name for name in fitting if find_name(labels.year_field, field_names(layers[name]))] or fitting
     if labels.role == MASK:
         # Dated points in a project's file are its shots, not its buildings.
         fitting = [name for name in fitting if _has_areas(layers[name])]

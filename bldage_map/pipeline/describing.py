@@ -12,6 +12,7 @@ from bldage_map.classifier.model import Classifier, HeldOut
 from bldage_map.decision.decider import Decider, smoothed_shots
 from bldage_map.decision.validation import cross_validate, doubtful
 from bldage_map.grid import DEGREES, reproject
+from bldage_map.labels.inputs import SHOTS
 from bldage_map.pipeline.cautions import gate_warnings, input_warnings, skill_warnings
 from bldage_map.pipeline.decide import Layers, Tally
 from bldage_map.pipeline.featurise import values_at
@@ -120,7 +121,13 @@ def _source(inputs: Inputs, recipe: Recipe, classifier: Classifier) -> dict[str,
 def _fingerprints(inputs: Inputs) -> list[dict[str, str]]:
     stacks = {"city": inputs.stack, "source": inputs.source and inputs.source.stack}
     found = [(role, stack.name, stack.fingerprint) for role, stack in stacks.items() if stack]
-    read = {"shots": inputs.shots, "mask": inputs.mask, "source labels": inputs.source and inputs.source.labels}
+    if inputs.shots:
+        shot_files = [file for file in inputs.label_files if file.role == SHOTS]
+        found += [
+            (SHOTS.name, file.name, fingerprint)
+            for file, fingerprint in zip(shot_files, inputs.shots.file_fingerprints, strict=True)
+        ]
+    read = {"mask": inputs.mask, "source labels": inputs.source and inputs.source.labels}
     found += [
         (file.role.name, file.name, content.fingerprint)
         for file in inputs.label_files

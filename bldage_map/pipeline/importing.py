@@ -17,6 +17,7 @@ from bldage_map.imagery.writing import BLOCK, create_raster, create_stack, requi
 from bldage_map.labels.breaks import BREAKS_TAG, Breaks
 from bldage_map.products.outputs import foreign_sidecars, output_path
 from bldage_map.products.publishing import claim
+from bldage_map.public import public
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class ImportedTable:
     pixels: int
 
 
+@public()
 def import_table(
     table: str | os.PathLike[str],
     output: str | os.PathLike[str],

@@ -19,6 +19,7 @@ from bldage_map.labels.rasters import LabelRaster
 from bldage_map.labels.reading import Labels, read_labels
 from bldage_map.options import ImageryOptions, InputOptions
 from bldage_map.pipeline.registers import remembered_labels, remembered_mask
+from bldage_map.urls import without_secrets
 
 ShotsInput: TypeAlias = "LabelInput | Sequence[LabelInput] | None"
 
@@ -71,8 +72,19 @@ def open_city(city: ImageryInput, options: InputOptions) -> Stack:
 
 def label_files(given: ShotsInput, role: Role, options: InputOptions) -> list[LabelFile]:
     several = given if isinstance(given, list | tuple) else [] if given is None else [given]
-    how = options.get("year_field"), options.get("layer"), options.get("shots_crs")
-    return [LabelFile(data, role, *how, options.get("x_field"), options.get("y_field")) for data in several]
+    return [
+        LabelFile(
+            data,
+            role,
+            year_field=options.get("year_field"),
+            layer=options.get("layer"),
+            crs=options.get("shots_crs"),
+            x_field=options.get("x_field"),
+            y_field=options.get("y_field"),
+            shares_options=len(several) > 1,
+        )
+        for data in several
+    ]
 
 
 def mask_file(options: InputOptions) -> LabelFile | None:
@@ -130,11 +142,12 @@ def _open_source_stack(imagery: ImageryInput, options: InputOptions) -> Stack:
             bands=options.get("source_bands"),
             sensor=options.get("source_sensor"),
             units=options.get("source_units"),
-            band_major=options.get("band_major", False),
+            band_major=options.get("source_band_major", False),
+            season=options.get("source_season") or options.get("season"),
         )
     except InputError as error:
         message = str(error)
-        for option in ("years", "bands", "sensor", "units"):
+        for option in ("years", "bands", "band-major", "sensor", "units", "season"):
             message = message.replace(f"--{option}", f"--source-{option}")
         raise InputError(message) from None
     require_enough_years(stack.years, stack.name)
@@ -145,6 +158,6 @@ def default_output(city: ImageryInput) -> Path:
     """In the working folder, since the imagery's own is often shared or read-only."""
     if not isinstance(city, str | os.PathLike):
         return Path("city_age.tif")
-    parts = Path(os.path.abspath(str(city).partition("?")[0] if "://" in str(city) else city)).parts  # noqa: PTH100
+    parts = Path(os.path.abspath(without_secrets(str(city)))).parts  # noqa: PTH100
     name = next((part for part in reversed(parts[1:]) if not set(part) & set("*?[")), "city")
     return Path(f"{Path(name).stem}_age.tif")

@@ -19,10 +19,11 @@ from bldage_map.labels.breaks import Breaks
 from bldage_map.labels.inputs import SHOTS
 from bldage_map.labels.masks import PixelSet, read_mask
 from bldage_map.labels.reading import NO_IMAGERY, Labels, read_labels
-from bldage_map.options import InputOptions, reject_unknown
+from bldage_map.options import InputOptions
 from bldage_map.pipeline.cautions import input_warnings
 from bldage_map.pipeline.inputs import Inputs, ShotsInput, label_files, mask_file, open_city, read_source
 from bldage_map.pipeline.record import LabelSummary
+from bldage_map.public import public
 from bldage_map.recipes import load_recipe
 
 _READ_BUDGET_VALUES = 2 * 10**8
@@ -56,9 +57,9 @@ class Inspection:
     problems: list[str]
 
 
+@public(InputOptions)
 def inspect_city(city: ImageryInput, shots: ShotsInput = None, **options: Unpack[InputOptions]) -> Inspection:
     """Imagery that cannot be opened raises InputError. All else that would stop a run is listed in `problems`."""
-    reject_unknown(options, list(InputOptions.__annotations__))
     breaks, stack, problems = Breaks.parse(options.get("breaks")), open_city(city, options), list[str]()
 
     def attempt(step: Callable[[], _Value]) -> _Value | None:

@@ -16,7 +16,7 @@ from bldage_map.fingerprints import content_digest
 from bldage_map.grid import Grid
 from bldage_map.imagery.discovery import ImageryInput
 from bldage_map.labels.inputs import LabelFile
-from bldage_map.options import MapOptions, reject_unknown
+from bldage_map.options import MapOptions
 from bldage_map.pipeline.describing import describe, source_name
 from bldage_map.pipeline.fitting import require_something_to_learn_from
 from bldage_map.pipeline.inputs import Inputs, ShotsInput, default_output, read_inputs
@@ -29,9 +29,11 @@ from bldage_map.products.publishing import Publication, claim
 from bldage_map.products.report import write_report
 from bldage_map.products.stored import StoredMap, read_json
 from bldage_map.progress import Reporter
+from bldage_map.public import public
 from bldage_map.recipes import Recipe, load_recipe
 
 
+@public(MapOptions)
 def map_city(
     city: ImageryInput,
     shots: ShotsInput = None,
@@ -43,7 +45,6 @@ def map_city(
     `city` is a file, folder, pattern, URL or xarray object; `shots` is a file or GeoDataFrame, or several.
     The options are the command line's, with underscores. Bad input raises InputError before any fitting.
     """
-    reject_unknown(options, list(MapOptions.__annotations__))
     files = MapFiles(output_path(output or default_output(city)))
     texts = [given for given in (city, shots, *options.values()) if isinstance(given, str | os.PathLike)]
     named = map(Path, filter(os.path.exists, texts))

@@ -14,10 +14,11 @@ import numpy as np
 from bldage_map.arrays import Array
 from bldage_map.errors import InputError
 from bldage_map.grid import Grid, Window
-from bldage_map.imagery.sources import RasterFile, is_remote, without_secrets
+from bldage_map.imagery.sources import RasterFile
 from bldage_map.labels.breaks import BREAKS_TAG, Breaks
 from bldage_map.labels.masks import PixelSet
 from bldage_map.products.outputs import MapFiles
+from bldage_map.urls import is_remote, without_secrets
 
 CLASSES_TAG = "BLDAGE_CLASSES"
 RUN_TAG = "BLDAGE_RUN"

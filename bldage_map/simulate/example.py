@@ -14,6 +14,7 @@ from bldage_map.imagery.writing import create_raster, create_stack
 from bldage_map.labels.breaks import BREAKS_TAG, Breaks
 from bldage_map.products.outputs import foreign_sidecars
 from bldage_map.products.publishing import claim
+from bldage_map.public import public
 from bldage_map.simulate.city import SimulatedCity, simulate_city
 from bldage_map.simulate.climates import ARID
 
@@ -31,6 +32,7 @@ class Example:
         return cls(folder / "city.tif", folder / "shots.gpkg", folder / "truth.tif")
 
 
+@public()
 def write_example(folder: str | os.PathLike[str], *, overwrite: bool = False) -> Example:
     """A small arid city, 1984-2025, with 25 shots a class and the true year of every built pixel."""
     files = Example.inside(Path(folder))
