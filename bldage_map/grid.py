@@ -93,6 +93,30 @@ def reproject(x: Array, y: Array, source: str, target: str) -> tuple[Array, Arra
     return np.asarray(new_x), np.asarray(new_y)
 
 
+@lru_cache(maxsize=64)
+def _world_width(crs: str) -> float | None:
+    """After how much x repeats, in a CRS that cuts the world at 180 degrees, as degrees and Web Mercator do."""
+    parsed = parse_crs(crs)
+    if parsed.is_geographic:
+        return round(math.tau / parsed.axis_info[0].unit_conversion_factor, 6)
+    if not parsed.is_projected:
+        return None
+    x, _ = reproject(np.array([-180.0, 180, -180, 180]), np.array([0.0, 0, 60, 60]), DEGREES, crs)
+    if not np.isfinite(x).all():
+        return None
+    at_equator = float(x[1] - x[0])
+    return at_equator if at_equator > 1 and math.isclose(at_equator, x[3] - x[2]) else None
+
+
+def _wrapped_near(x: Array, middle: float, crs: str) -> Array:
+    """The same meridians, numbered on the side of 180 degrees where `middle` lies."""
+    width = _world_width(crs)
+    if width is None:
+        return x
+    with np.errstate(invalid="ignore"):
+        return np.where(np.isfinite(x), x - width * np.round((x - middle) / width), x)
+
+
 @dataclass(frozen=True)
 class Grid:
     """Where a raster's pixels lie. A pixel is numbered `row * width + col`."""
@@ -114,6 +138,7 @@ class Grid:
     def to_pixels(self, x: Array, y: Array, crs: str) -> tuple[Array, Array]:
         """Fractional rows and columns of coordinates in `crs`."""
         x, y = reproject(x, y, crs, self.crs)
+        x = _wrapped_near(x, float(self._centre[0][0]), self.crs)
         t = self.transform
         with np.errstate(invalid="ignore"):
             east, north, determinant = x - t.c, y - t.f, t.a * t.e - t.b * t.d
@@ -133,11 +158,20 @@ class Grid:
         return self.to_world(rows, np.concatenate([along, one, along[::-1], zero]) * self.width)
 
     def bounds(self, crs: str) -> Bounds:
+        """Across 180 degrees they run on, as from 179.9 to 180.1."""
         x, y = reproject(*self.outline(), self.crs, crs)
+        if not same_crs(self.crs, crs):
+            middle, _ = reproject(*self._centre, self.crs, crs)
+            if np.isfinite(middle[0]):
+                x = _wrapped_near(x, float(middle[0]), crs)
         return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
     def footprint_on(self, other: Grid) -> Window | None:
-        """The window of `other` that this grid covers, which may reach beyond `other`."""
+        """The window of `other` that this grid covers, which may reach beyond `other`. None if it cannot be told."""
+        world_width = _world_width(self.crs)
+        if world_width and abs(self.transform.a) * self.width > world_width / 2:
+            # In another CRS, the edge of most of the world does not enclose it.
+            return None
         rows, cols = other.to_pixels(*self.outline(), self.crs)
         if not (np.isfinite(rows).all() and np.isfinite(cols).all()):
             return None
@@ -156,9 +190,12 @@ class Grid:
         return Grid(self.crs, finer, self.height * factor, self.width * factor)
 
     @property
+    def _centre(self) -> tuple[Array, Array]:
+        return self.to_world(np.array([self.height / 2]), np.array([self.width / 2]))
+
+    @property
     def centre_degrees(self) -> tuple[float, float]:
-        x, y = self.to_world(np.array([self.height / 2]), np.array([self.width / 2]))
-        longitude, latitude = reproject(x, y, self.crs, DEGREES)
+        longitude, latitude = reproject(*self._centre, self.crs, DEGREES)
         return float(longitude[0]), float(latitude[0])
 
     def pixel_area(self, row: float | None = None, col: float | None = None) -> float:

@@ -10,9 +10,11 @@ from functools import partial
 import numpy as np
 import shapely
 from rasterio.features import geometry_mask
+from shapely.affinity import translate
 
 from bldage_map.arrays import Array
 from bldage_map.errors import InputError
+from bldage_map.fetching.antimeridian import unwrapped
 from bldage_map.fingerprints import digest
 from bldage_map.grid import DEGREES, Grid, landsat_grid, parse_crs, reproject, utm_crs
 from bldage_map.labels.inputs import LabelFile
@@ -26,7 +28,7 @@ _LATTICE = 40
 
 @dataclass(frozen=True)
 class Area:
-    """A polygon in degrees."""
+    """A polygon in degrees. Across the antimeridian, its longitudes run on past 180."""
 
     shape: shapely.Geometry
 
@@ -40,25 +42,28 @@ class Area:
                 f"Cannot read the box {given!r}. Give west,south,east,north in degrees, like 4.7,52.3,5.1,52.4."
             )
         west, south, east, north = map(float, parts)
+        if west - east > 180 and west <= 180:
+            east += 360
         if west >= east or south >= north:
-            raise InputError(
-                f"The box {given!r} is empty. Give west,south,east,north in that order, on one side of the date line."
-            )
+            raise InputError(f"The box {given!r} is empty. Give west,south,east,north in that order.")
         return cls._checked(shapely.box(west, south, east, north), f"The box {given!r}")
 
     @classmethod
     def of_boundary(cls, file: LabelFile) -> Area:
-        shapes = shapely.make_valid(
-            read_features(file)[0].geometry.dropna().to_crs(DEGREES).to_numpy(), method="structure"
-        )
+        shapes = unwrapped(read_features(file)[0].geometry.dropna().to_crs(DEGREES).to_numpy())
+        shapes = shapely.make_valid(shapes, method="structure")
         if not (shapes := shapes[shapely.area(shapes) > 0]).size:
             raise InputError(f"{file.name} has no polygons. Give the city's outline, or use --bbox.")
         return cls._checked(shapely.union_all(shapes), file.name)
 
     @classmethod
     def _checked(cls, shape: shapely.Geometry, name: str) -> Area:
+        if -360 < shape.bounds[0] < -180:
+            shape = translate(shape, 360)
+        elif 180 <= shape.bounds[0] < 360:
+            shape = translate(shape, -360)
         west, south, east, north = shape.bounds
-        if max(abs(west), abs(east)) > 180 or max(abs(south), abs(north)) > _LANDSAT_LATITUDE:
+        if abs(west) > 180 or east > 360 or max(abs(south), abs(north)) > _LANDSAT_LATITUDE:
             raise InputError(
                 f"{name} is not in degrees, or lies beyond Landsat's reach. Give longitudes first, and check its CRS."
             )

@@ -18,9 +18,11 @@ from shapely.errors import ShapelyError
 
 from bldage_map.errors import BldageError, InputError
 from bldage_map.fetching.access import TIMEOUT_SECONDS, patient_retries
+from bldage_map.fetching.antimeridian import split_box
 from bldage_map.fetching.area import Area
-from bldage_map.fetching.scenes import Scene, parse_item
+from bldage_map.fetching.scenes import ITEM_FIELDS, Scene, parse_item
 from bldage_map.options import suggestion
+from bldage_map.progress import Reporter
 from bldage_map.urls import is_remote, without_secrets
 
 CATALOGUES = {
@@ -32,7 +34,8 @@ DEFAULT_CATALOGUE = "planetary-computer"
 MAX_ITEMS = 100_000
 MAX_FILE_BYTES = 2**30
 _COLLECTIONS = ("landsat-c2-l2", "landsat-c2l2-sr")
-_PAGE_ITEMS = 100
+_FULL_PAGE_ITEMS = 1000
+_PLAIN_PAGE_ITEMS = 100
 
 
 def locate(given: str | None) -> str:
@@ -47,10 +50,10 @@ def locate(given: str | None) -> str:
     return str(Path(location).absolute())
 
 
-def search(location: str, area: Area, years: Sequence[int]) -> list[Scene]:
+def search(location: str, area: Area, years: Sequence[int], reporter: Reporter) -> list[Scene]:
     """The Tier 1 scenes of these years that touch the area."""
     name, remote = without_secrets(location), is_remote(location)
-    items = _search_api(location, area, years) if remote else _read_file(Path(location))
+    items = _search_api(location, area, years, reporter) if remote else _read_file(Path(location))
     resolve = _remote_only if remote else partial(_beside, Path(location).parent)
     try:
         scenes = [parse_item(item, resolve) for item in itertools.islice(items, MAX_ITEMS + 1)]
@@ -63,21 +66,21 @@ def search(location: str, area: Area, years: Sequence[int]) -> list[Scene]:
     return [scene for scene in scenes if scene and scene.date.year in years and scene.footprint.intersects(area.shape)]
 
 
-def _search_api(url: str, area: Area, years: Sequence[int]) -> Iterator[dict[str, Any]]:
+def _search_api(url: str, area: Area, years: Sequence[int], reporter: Reporter) -> Iterator[dict[str, Any]]:
     collections = _COLLECTIONS[::-1] if "landsatlook" in url else _COLLECTIONS
+    reporter.note(f"Searching {without_secrets(url)}")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             connection = StacApiIO(timeout=TIMEOUT_SECONDS, max_retries=patient_retries())
             client = pystac_client.Client.open(url, stac_io=connection, timeout=TIMEOUT_SECONDS)
         for collection in collections:
-            found = False
-            for span in _spans(years):
-                for item in client.search(
-                    collections=[collection], bbox=area.shape.bounds, datetime=span, limit=_PAGE_ITEMS
-                ).items_as_dicts():
-                    found = True
-                    yield item
+            found = 0
+            for span, box in itertools.product(_spans(years), split_box(area.shape.bounds)):
+                for page in _pages(client, collections=[collection], bbox=box, datetime=span):
+                    found += len(page["features"])
+                    reporter.note(f"Found {found:,} scenes")
+                    yield from page["features"]
             if found:
                 return
     except (APIError, OSError) as error:
@@ -90,6 +93,27 @@ def _search_api(url: str, area: Area, years: Sequence[int]) -> Iterator[dict[str
         raise InputError(
             f"{without_secrets(url)} is not a searchable STAC API. Give --catalog the API's root URL."
         ) from None
+
+
+def _pages(client: pystac_client.Client, **where: Any) -> Iterator[dict[str, Any]]:
+    """Full pages of only what is needed. A server that refuses or garbles that request gets a plain one."""
+    narrowing: dict[str, Any] = {}
+    if client.conforms_to("QUERY"):
+        narrowing["query"] = {"landsat:collection_category": {"eq": "T1"}}
+    if client.conforms_to("FIELDS"):
+        narrowing["fields"] = list(ITEM_FIELDS)
+    pages = client.search(**where, **narrowing, limit=_FULL_PAGE_ITEMS).pages_as_dicts()
+    try:
+        first = next(pages, None)
+    except APIError:
+        first = None
+    if first and any(map(_is_whole, first["features"])):
+        return itertools.chain([first], pages)
+    return client.search(**where, limit=_PLAIN_PAGE_ITEMS).pages_as_dicts()
+
+
+def _is_whole(item: dict[str, Any]) -> bool:
+    return bool(item.get("geometry") and item.get("assets") and "platform" in item.get("properties", {}))
 
 
 def _spans(years: Sequence[int]) -> list[str]:

@@ -14,7 +14,7 @@ import rasterio
 from bldage_map.arrays import Array
 from bldage_map.errors import BldageError, InputError
 from bldage_map.fetching.access import quiet_retries
-from bldage_map.fetching.compositing import composite_years, year_store
+from bldage_map.fetching.compositing import composite_years
 from bldage_map.fetching.loading import remedy_for
 from bldage_map.fetching.planning import Plan, Wish, make_plan
 from bldage_map.fetching.record import FETCH_TAG, EarlierFetch, FetchedYear, FetchRecord, is_foreign_record, record_path
@@ -25,7 +25,6 @@ from bldage_map.imagery.stack import SENSORS_TAG, sensors_tag
 from bldage_map.imagery.writing import band_names, create_stack, require_readable
 from bldage_map.options import FetchOptions
 from bldage_map.pipeline.cache import Cache
-from bldage_map.pipeline.limits import require_space
 from bldage_map.products.outputs import foreign_sidecars, output_path
 from bldage_map.products.publishing import Publication, claim
 from bldage_map.progress import Reporter
@@ -56,9 +55,10 @@ def fetch(
 ) -> FetchResult:
     """Build an annual stack for a `bbox` or a `boundary`. An earlier fetch of the same area is extended."""
     path, wish = output_path(output), Wish.of(options)
+    reporter = Reporter(options.get("quiet", False))
     with quiet_retries():
         if dry_run:
-            kept, plan, _ = _prepare(path, wish, overwrite)
+            kept, plan, _ = _prepare(path, wish, overwrite, reporter)
             return _result(
                 path,
                 plan,
@@ -66,7 +66,7 @@ def fetch(
                 [],
             )
         with claim([path, record_path(path)], wish.inputs, True, foreign_sidecars(path)) as publication:
-            kept, plan, earlier = _prepare(path, wish, overwrite)
+            kept, plan, earlier = _prepare(path, wish, overwrite, reporter)
             years = (
                 kept
                 if earlier and kept == earlier.record.years and not plan.scenes
@@ -75,7 +75,9 @@ def fetch(
     return _result(path, plan, years, _warnings(years))
 
 
-def _prepare(path: Path, wish: Wish, overwrite: bool) -> tuple[list[FetchedYear], Plan, EarlierFetch | None]:
+def _prepare(
+    path: Path, wish: Wish, overwrite: bool, reporter: Reporter
+) -> tuple[list[FetchedYear], Plan, EarlierFetch | None]:
     earlier = EarlierFetch.at(path)
     if not overwrite and path.exists() and (earlier is None or earlier.record.request != wish.request):
         raise InputError(
@@ -89,7 +91,8 @@ def _prepare(path: Path, wish: Wish, overwrite: bool) -> tuple[list[FetchedYear]
         )
     kept = wish.kept_from(earlier, overwrite)
     wanted = sorted(set(wish.years) - {year.year for year in kept})
-    return kept, make_plan(wish, wanted, earlier.raster.header.grid if earlier and kept else None), earlier
+    grid = earlier.raster.header.grid if earlier and kept else None
+    return kept, make_plan(wish, wanted, grid, reporter), earlier
 
 
 def _build(
@@ -109,13 +112,12 @@ def _build(
         Cache.open(options.get("cache_dir")).scratch(path, keep_after=BldageError) as scratch,
         rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES),
     ):
-        stores = {year: year_store(scratch, wish, plan, year) for year in plan.scenes}
-        needed = sum(stores[year].size_of(tile) for year, tile in plan.tasks if not stores[year].has(tile))
-        require_space(scratch, needed, "Free some, or give another --cache-dir.")
-        years = sorted([*kept, *composite_years(wish, plan, stores, reporter)], key=lambda year: year.year)
-        _require_enough(years, wish, plan)
+        known_broken = earlier.record.skipped if earlier else frozenset[str]()
+        composites = composite_years(wish, plan, scratch, known_broken, reporter)
+        years = sorted([*kept, *(composite.record for composite in composites)], key=lambda year: year.year)
+        _require_enough(years, wish, plan, known_broken)
         readers: dict[int, Callable[[Window], Array]] = {
-            year: store.holding(filter(store.has, plan.tiles)).read for year, store in stores.items()
+            composite.record.year: composite.store.read for composite in composites
         }
         readers |= {year.year: partial(_read_earlier, earlier, year.year) for year in kept if earlier}
         with reporter.step("Writing"):
@@ -124,13 +126,20 @@ def _build(
     return years
 
 
-def _require_enough(years: list[FetchedYear], wish: Wish, plan: Plan) -> None:
-    chosen = [scene for scenes in plan.scenes.values() for scene in scenes]
-    failures = {name: cause for year in years if year.year in plan.scenes for name, cause in year.skipped.items()}
-    if len(failures) > MAX_SKIPPED_SHARE * len(chosen):
-        example = next(scene for scene in chosen if scene.id in failures)
+def _require_enough(years: list[FetchedYear], wish: Wish, plan: Plan, known_broken: frozenset[str]) -> None:
+    """A scene counts as lost only if none took its place, and an earlier fetch did not already do without it."""
+    chosen = sum(map(len, plan.scenes.values()))
+    failures: dict[str, str] = {}
+    lost = 0
+    for year in years:
+        if year.year in plan.scenes:
+            new = {name: cause for name, cause in year.skipped.items() if name not in known_broken}
+            lost += min(len(new), max(0, len(plan.scenes[year.year]) - len(year.scenes)))
+            failures |= new
+    if lost > MAX_SKIPPED_SHARE * chosen:
+        example = next(scene for scene in plan.candidates if scene.id in failures)
         raise BldageError(
-            f"{len(failures)} of {len(chosen)} scenes could not be read ({example.id}, {failures[example.id]}), so "
+            f"{lost} of {chosen} scenes could not be read or replaced ({example.id}, {failures[example.id]}), so "
             f"no stack was written. {remedy_for(example.hrefs['blue'])}"
         )
     if len(usable := [year.year for year in years if year.clear_share]) < min(MIN_YEARS, len(wish.years)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -24,12 +25,13 @@ from bldage_map.errors import BldageError
 from bldage_map.fetching import access
 from bldage_map.fetching.scenes import ASSETS, Scene
 from bldage_map.grid import DEGREES, Grid
-from bldage_map.imagery.composite import clear_views, seasonal_median
+from bldage_map.imagery.composite import best_views, screen_view, seasonal_median
 from bldage_map.imagery.landsat import BANDS
 from bldage_map.imagery.sources import REMOTE_SETTINGS
 from bldage_map.urls import without_secrets
 
 _ATTEMPTS = 3
+_READ_ERRORS = (RasterioError, CPLE_BaseError, OSError, RuntimeError)
 _HOPELESS_FAILURES = 40
 _GDAL_SETTINGS = REMOTE_SETTINGS | {
     "AWS_REQUEST_PAYER": "requester",
@@ -37,8 +39,7 @@ _GDAL_SETTINGS = REMOTE_SETTINGS | {
     "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/:/vsis3/",
     "GDAL_HTTP_MERGE_CONSECUTIVE_RANGES": "YES",
 }
-# Outside a scene, QA_PIXEL is 1 (fill), since its 0 would mean clear.
-_FILL = {"qa_pixel": 1}
+_ACCESS_REFUSED = re.compile(r"\b40[13]\b")
 
 
 class UnreadableError(Exception):
@@ -47,11 +48,16 @@ class UnreadableError(Exception):
 
 @dataclass
 class Loader:
-    """`readers` overlap the requests of all tiles, so that latency does not set the pace."""
+    """`readers` overlap the requests of all tiles, so that latency does not set the pace.
+
+    `known_broken` are the scenes that an earlier fetch could not read, whose failure says nothing of the service.
+    """
 
     readers: Executor
+    known_broken: frozenset[str]
     signer: access.Signer = field(default_factory=access.Signer)
     _failures_in_a_row: int = 0
+    _last_success: tuple[str, Callable[[str], Array]] | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def composite(self, scenes: Sequence[Scene], grid: Grid, season: frozenset[int]) -> tuple[Array, dict[str, str]]:
@@ -61,10 +67,7 @@ class Loader:
         geobox = GeoBox(grid.window.shape, grid.transform, grid.crs)
         load = partial(_load, geobox=geobox, outline=shapely.geometry.mapping(shapely.box(*grid.bounds(DEGREES))))
         reads = [
-            [
-                self.readers.submit(self._read, scene.hrefs[band], band, load, out)
-                for band, out in zip(ASSETS, view, strict=True)
-            ]
+            [self.readers.submit(self._read, scene, band, load, out) for band, out in zip(ASSETS, view, strict=True)]
             for scene, view in zip(scenes, layers, strict=True)
         ]
         skipped = {}
@@ -73,28 +76,53 @@ class Loader:
                 if not isinstance(error, UnreadableError):
                     raise error
                 skipped[scene.id], view[:] = str(error), 0
-        clear = np.stack([clear_views(view[: len(BANDS)], *view[len(BANDS) :]) for view in layers])
-        return seasonal_median(
-            layers[:, : len(BANDS)], clear, np.array([scene.date.month in season for scene in scenes])
-        ), skipped
+        grades = [
+            screen_view(view[: len(BANDS)], view[-2], view[-1], scene.sensor)
+            for scene, view in zip(scenes, layers, strict=True)
+        ]
+        in_season = np.array([scene.date.month in season for scene in scenes])
+        return seasonal_median(layers[:, : len(BANDS)], best_views(np.stack(grades)), in_season), skipped
 
-    def _read(self, href: str, band: str, load: Callable[[str, int], Array], out: Array) -> None:
-        signed, cause = None, ""
+    def _read(self, scene: Scene, band: str, load: Callable[[str], Array], out: Array) -> None:
+        href = scene.hrefs[band]
+        refused = None
+        cause = ""
         for attempt in range(_ATTEMPTS):
-            if self._failures_in_a_row >= _HOPELESS_FAILURES:
-                raise BldageError(f"{_HOPELESS_FAILURES} assets in a row could not be read. {remedy_for(href)}")
+            self._require_service(href)
             time.sleep(access.BACKOFF_SECONDS * (2**attempt - 1))
-            signed = self.signer.sign(href, refused=signed)
+            signed = self.signer.sign(href, refused=refused)
             try:
-                out[:] = load(signed, _FILL.get(band, 0))
-            except (RasterioError, CPLE_BaseError, OSError, RuntimeError) as error:
+                out[:] = load(signed)
+            except _READ_ERRORS as error:
                 cause = without_secrets(str(error.__cause__ or error))
+                token_is_suspect = signed != href and _ACCESS_REFUSED.search(cause)
+                refused = signed if token_is_suspect and not self._others_are_readable() else None
             else:
                 self._failures_in_a_row = 0
+                self._last_success = href, load
                 return
-        with self._lock:
-            self._failures_in_a_row += 1
+        if scene.id not in self.known_broken:
+            with self._lock:
+                self._failures_in_a_row += 1
         raise UnreadableError(f"{band}: {cause}")
+
+    def _require_service(self, href: str) -> None:
+        if self._failures_in_a_row < _HOPELESS_FAILURES:
+            return
+        if not self._others_are_readable():
+            raise BldageError(f"{_HOPELESS_FAILURES} assets in a row could not be read. {remedy_for(href)}")
+        self._failures_in_a_row = 0
+
+    def _others_are_readable(self) -> bool:
+        """Tells a broken asset from a spent token or a service that is down."""
+        if self._last_success is None:
+            return False
+        href, load = self._last_success
+        try:
+            load(self.signer.sign(href))
+        except _READ_ERRORS:
+            return False
+        return True
 
 
 def remedy_for(href: str) -> str:
@@ -105,13 +133,11 @@ def remedy_for(href: str) -> str:
     return f"Check that {without_secrets(href)} can be reached, and run again to resume."
 
 
-def _load(href: str, fill: int, geobox: GeoBox, outline: dict[str, object]) -> Array:
+def _load(href: str, geobox: GeoBox, outline: dict[str, object]) -> Array:
     """One asset a call, because odc-stac signs addresses once, when a load is planned, and fails it as a whole."""
     item = pystac.Item("scene", outline, None, datetime.datetime(2000, 1, 1), {})
     item.add_asset("layer", pystac.Asset(href, media_type=pystac.MediaType.COG, roles=["data"]))
     with rasterio.Env(**_GDAL_SETTINGS):
-        return np.asarray(
-            odc.stac.load([item], ["layer"], geobox=geobox, dtype="uint16", nodata=fill, resampling="nearest")[
-                "layer"
-            ].values[0]
-        )
+        # No nodata is asked for: from GDAL 3.11 on, a warp alters real values that equal it, such as QA_RADSAT's 0.
+        loaded = odc.stac.load([item], ["layer"], geobox=geobox, dtype="uint16", resampling="nearest")
+    return np.asarray(loaded["layer"].values[0])

@@ -5,13 +5,14 @@ from __future__ import annotations
 import datetime
 import os
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import shapely
 
 from bldage_map.errors import InputError
+from bldage_map.fetching.antimeridian import with_twin
 from bldage_map.fetching.area import Area
 from bldage_map.fetching.catalogue import locate, search
 from bldage_map.fetching.record import EarlierFetch, FetchedYear, Request
@@ -21,6 +22,7 @@ from bldage_map.imagery.composite import growing_season, parse_season
 from bldage_map.imagery.names import parse_years
 from bldage_map.labels.inputs import BOUNDARY, LabelFile
 from bldage_map.options import FetchOptions
+from bldage_map.progress import Reporter
 from bldage_map.urls import is_remote, without_secrets
 
 FIRST_YEAR, EARLIEST_YEAR = 1984, 1982
@@ -66,6 +68,10 @@ class Wish:
         name = without_secrets(self.location) if is_remote(self.location) else Path(self.location).name
         return Request(name, self.area.fingerprint, sorted(self.season), self.scenes_per_year)
 
+    def choose(self, candidates: Sequence[Scene], year: int) -> list[Scene]:
+        of_year = [scene for scene in candidates if scene.date.year == year]
+        return choose_scenes(of_year, self.area.probes(), self.season, self.scenes_per_year)
+
     def kept_from(self, earlier: EarlierFetch | None, overwrite: bool) -> list[FetchedYear]:
         """The years that need no fetching. Overwriting drops those not asked for, and retries those with gaps."""
         if earlier is None or earlier.record.request != self.request:
@@ -80,12 +86,21 @@ class Wish:
 
 @dataclass(frozen=True)
 class Plan:
-    """`scenes` has an entry for every year to fetch, also those that have none."""
+    """`scenes` has an entry for every year to fetch, also those that have none. They are the best `candidates`."""
 
     grid: Grid
     scenes: dict[int, list[Scene]]
     tiles: dict[Window, shapely.Geometry]
     tile_side: int
+    candidates: list[Scene]
+
+    def replacing(self, broken: Collection[str], wish: Wish) -> Plan:
+        """The plan for only those years in which other scenes can take the place of `broken` ones."""
+        readable = [scene for scene in self.candidates if scene.id not in broken]
+        affected = [year for year, scenes in self.scenes.items() if any(scene.id in broken for scene in scenes)]
+        chosen = {year: wish.choose(readable, year) for year in affected}
+        changed = {year: scenes for year, scenes in chosen.items() if set(scenes) - set(self.scenes[year])}
+        return replace(self, scenes=changed, candidates=readable)
 
     @property
     def tasks(self) -> list[tuple[int, Window]]:
@@ -104,13 +119,10 @@ class Plan:
         return 2 * len(ASSETS) * sum(pixels)
 
 
-def make_plan(wish: Wish, years: Sequence[int], grid: Grid | None) -> Plan:
+def make_plan(wish: Wish, years: Sequence[int], grid: Grid | None, reporter: Reporter) -> Plan:
     """`grid` is an earlier fetch's, if its years are kept."""
-    found, probes = search(wish.location, wish.area, years) if years else [], wish.area.probes()
-    scenes = {
-        year: choose_scenes((s for s in found if s.date.year == year), probes, wish.season, wish.scenes_per_year)
-        for year in years
-    }
+    found = search(wish.location, wish.area, years, reporter) if years else []
+    scenes = {year: wish.choose(found, year) for year in years}
     if grid is None and not any(scenes.values()):
         west, south, east, north = wish.area.shape.bounds
         raise InputError(
@@ -119,10 +131,11 @@ def make_plan(wish: Wish, years: Sequence[int], grid: Grid | None) -> Plan:
             "--years and --catalog."
         )
     grid, side = grid or wish.area.grid(_usual_crs(scenes, wish.area)), 1024 if wish.scenes_per_year <= 6 else 512
-    outlines = {tile: shapely.box(*grid.cropped(tile).bounds(DEGREES)) for tile in grid.window.split(side, side)}
-    return Plan(
-        grid, scenes, {tile: outline for tile, outline in outlines.items() if outline.intersects(wish.area.shape)}, side
-    )
+    outlines = {
+        tile: with_twin(shapely.box(*grid.cropped(tile).bounds(DEGREES))) for tile in grid.window.split(side, side)
+    }
+    tiles = {tile: outline for tile, outline in outlines.items() if outline.intersects(wish.area.shape)}
+    return Plan(grid=grid, scenes=scenes, tiles=tiles, tile_side=side, candidates=found)
 
 
 def last_complete_year(season: frozenset[int], today: datetime.date) -> int:

@@ -40,6 +40,10 @@ class FetchRecord:
     request: Request
     years: list[FetchedYear]
 
+    @property
+    def skipped(self) -> frozenset[str]:
+        return frozenset(name for year in self.years for name in year.skipped)
+
     def to_json(self) -> str:
         return json.dumps({"format": FETCH_FORMAT} | asdict(self), indent=1) + "\n"
 

@@ -12,15 +12,34 @@ import numpy as np
 import shapely
 
 from bldage_map.arrays import Array
+from bldage_map.fetching.antimeridian import unwrapped, with_twin
 from bldage_map.imagery.landsat import BANDS, QA_BANDS, SENSOR_OF_SATELLITE
 
 ASSETS = dict(zip((*BANDS, *QA_BANDS), ("blue", "green", "red", "nir08", "swir16", "swir22", *QA_BANDS), strict=True))
-# From then on Landsat 7 has stripes, and from 2017 a drifting orbit too.
+# What `parse_item` reads of an item.
+ITEM_FIELDS = (
+    "id",
+    "geometry",
+    "properties.datetime",
+    "properties.platform",
+    "properties.landsat:collection_category",
+    "properties.landsat:correction",
+    "properties.landsat:cloud_cover_land",
+    "properties.eo:cloud_cover",
+    "properties.proj:epsg",
+    "properties.proj:code",
+    *(f"assets.{asset}.{key}" for asset in ASSETS.values() for key in ("href", "alternate")),
+)
 _STRIPES_BEGIN = datetime.date(2003, 5, 31)
+_DRIFT_BEGINS = datetime.date(2017, 1, 1)
 _LANDSAT_8_IN_ORBIT = datetime.date(2013, 5, 1)
-_UNKNOWN_CLOUD, _USABLE_CLOUD, _HOPELESS_CLOUD = 50, 60, 95
-# A scene out of season ranks like one with this much more cloud, in percent.
-_OFF_SEASON_CLOUD = 40
+_UNKNOWN_CLOUD = 50
+_HOPELESS_CLOUD = 95
+# A scene with such a flaw ranks like one with this much more cloud, in percent.
+_OFF_SEASON_PENALTY = 40
+# Landsat 7's stripes take 22% of a scene, and later its orbit drifts to an earlier hour.
+_STRIPES_PENALTY = 25
+_DRIFT_PENALTY = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +60,15 @@ class Scene:
     def is_striped(self) -> bool:
         return self.satellite == 7 and self.date >= _STRIPES_BEGIN
 
+    def penalty(self, season: frozenset[int]) -> float:
+        """Cloud cover in percent, with other flaws counted as cloud."""
+        return (
+            self.cloud_cover
+            + _OFF_SEASON_PENALTY * (self.date.month not in season)
+            + _STRIPES_PENALTY * self.is_striped
+            + _DRIFT_PENALTY * (self.is_striped and self.date >= _DRIFT_BEGINS)
+        )
+
 
 def parse_item(item: dict[str, Any], resolve: Callable[[str], str]) -> Scene | None:
     """None unless it is a Tier 1 scene with surface reflectance and quality bands."""
@@ -60,10 +88,15 @@ def parse_item(item: dict[str, Any], resolve: Callable[[str], str]) -> Scene | N
         date,
         int(satellite[1]),
         float(next((cloud for cloud in clouds if cloud is not None and cloud >= 0), _UNKNOWN_CLOUD)),
-        shapely.make_valid(shapely.geometry.shape(item["geometry"])),
+        _footprint(item["geometry"]),
         f"EPSG:{properties['proj:epsg']}" if properties.get("proj:epsg") else properties.get("proj:code"),
         {band: resolve(_href(assets[name])) for band, name in ASSETS.items()},
     )
+
+
+def _footprint(geometry: dict[str, Any]) -> shapely.Geometry:
+    (shape,) = unwrapped(np.array([shapely.geometry.shape(geometry)]))
+    return with_twin(shapely.make_valid(shape))
 
 
 def _href(asset: dict[str, Any]) -> str:
@@ -74,27 +107,18 @@ def _href(asset: dict[str, Any]) -> str:
 
 def choose_scenes(scenes: Iterable[Scene], probes: Array, season: frozenset[int], per_year: int) -> list[Scene]:
     """One year's best scenes, until every probe has `per_year` overpasses or there are no more."""
-
-    def rank(scene: Scene) -> tuple[float, str]:
-        return scene.cloud_cover + _OFF_SEASON_CLOUD * (scene.date.month not in season), scene.id
-
-    covers = {
-        scene: shapely.intersects(scene.footprint, probes)
-        for scene in _distinct(scenes)
-        if scene.cloud_cover <= _HOPELESS_CLOUD
-    }
-    unstriped = [
-        inside for scene, inside in covers.items() if not scene.is_striped and scene.cloud_cover <= _USABLE_CLOUD
-    ]
-    has_better, views = np.any([np.zeros(len(probes), bool), *unstriped], axis=0), np.zeros(len(probes), int)
-    chosen, overpasses = [], dict[tuple[int, datetime.date], Array]()
-    for scene in sorted(covers, key=rank):
+    usable = [scene for scene in _distinct(scenes) if scene.cloud_cover <= _HOPELESS_CLOUD]
+    views = np.zeros(len(probes), int)
+    overpasses: dict[tuple[int, datetime.date], Array] = {}
+    chosen = []
+    for scene in sorted(usable, key=lambda scene: (scene.penalty(season), scene.id)):
         # Neighbouring rows of one overpass show the same moment where they overlap.
         seen = overpasses.get((scene.satellite, scene.date), np.zeros(len(probes), bool))
-        fresh = covers[scene] & ~seen & ~(has_better & scene.is_striped)
+        fresh = shapely.intersects(scene.footprint, probes) & ~seen
         if (fresh & (views < per_year)).any():
             chosen.append(scene)
-            views, overpasses[scene.satellite, scene.date] = views + fresh, seen | fresh
+            views += fresh
+            overpasses[scene.satellite, scene.date] = seen | fresh
     return sorted(chosen, key=lambda scene: (scene.date, scene.id))
 
 

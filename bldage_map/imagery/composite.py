@@ -9,12 +9,15 @@ import numpy as np
 
 from bldage_map.arrays import Array
 from bldage_map.errors import InputError
-from bldage_map.imagery.landsat import HIGHEST_VALID_COUNT, UNCLEAR_BITS
+from bldage_map.imagery.landsat import HIGHEST_VALID_COUNT, SATURATION_BITS, UNCLEAR_BITS
 from bldage_map.kernels import kernel
 
 HAZE_RATIO = 1.35
 WHOLE_YEAR = frozenset(range(1, 13))
 _TROPIC = 23.44
+# The grades of a view at a pixel. 0 is unusable.
+_SATURATED = 1
+_CLEAR = 2
 
 
 def growing_season(latitude: float) -> frozenset[int]:
@@ -40,14 +43,44 @@ def parse_season(text: str) -> frozenset[int]:
     return frozenset((first - 1 + step) % 12 + 1 for step in range((last - first) % 12 + 1))
 
 
-def clear_views(counts: Array, qa_pixel: Array | None = None, qa_radsat: Array | None = None) -> Array:
-    """Where one observation, (band, ...), shows the ground."""
-    clear: Array = (counts.min(axis=0) > 0) & (counts.max(axis=0) <= HIGHEST_VALID_COUNT)
-    if qa_pixel is not None:
-        clear &= qa_pixel.astype(np.uint16, copy=False) & UNCLEAR_BITS == 0
+def screen_view(counts: Array, qa_pixel: Array | None, qa_radsat: Array | None, sensor: str | None) -> Array:
+    """Grade each pixel of one observation, (band, ...): 0 if it does not show the ground, and higher if better.
+
+    Saturated bands that hold no value get an estimate, in `counts`.
+    """
+    grades = np.full(counts.shape[1:], _CLEAR, np.uint8)
     if qa_radsat is not None:
-        clear &= qa_radsat == 0
-    return clear
+        flags = qa_radsat.astype(np.uint16, copy=False)
+        bits = _saturation_bits(sensor)
+        saturated = flags & np.bitwise_or.reduce(bits) != 0
+        counts[:, saturated] = _estimate_saturated(counts[:, saturated], flags[saturated] & bits[:, None] != 0)
+        grades[saturated] = _SATURATED
+    grades *= (counts.min(axis=0) > 0) & (counts.max(axis=0) <= HIGHEST_VALID_COUNT)
+    if qa_pixel is not None:
+        grades *= qa_pixel.astype(np.uint16, copy=False) & UNCLEAR_BITS == 0
+    return grades
+
+
+def best_views(grades: Array) -> Array:
+    """Which views, (view, ...), each pixel takes: a saturated one only where there is no clear one."""
+    best: Array = (grades > 0) & (grades == grades.max(axis=0))
+    return best
+
+
+def _saturation_bits(sensor: str | None) -> Array:
+    """One mask a band. For an unknown sensor, every bit that may be that band's."""
+    candidates = [SATURATION_BITS[sensor]] if sensor else list(SATURATION_BITS.values())
+    return np.asarray(np.bitwise_or.reduce(np.array(candidates, np.uint16), axis=0))
+
+
+def _estimate_saturated(counts: Array, saturated: Array) -> Array:
+    """USGS writes a code in place of a saturated value. The nearest measured band stands in, the brighter of two."""
+    valid = (counts > 0) & (counts <= HIGHEST_VALID_COUNT)
+    estimates = counts * valid
+    for _ in range(len(counts) - 1):
+        padded = np.pad(estimates, ((1, 1), (0, 0)))
+        estimates = np.where(estimates > 0, estimates, np.maximum(padded[:-2], padded[2:]))
+    return np.where(saturated, estimates, counts)
 
 
 def seasonal_median(counts: Array, clear: Array, in_season: Array) -> Array:

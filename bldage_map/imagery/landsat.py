@@ -15,5 +15,7 @@ COLLECTION_1_UNCLEAR_BITS = 0b111001
 
 _TM_NUMBERS = dict(zip((1, 2, 3, 4, 5, 7), BANDS, strict=True))
 BAND_NUMBERS = {"tm": _TM_NUMBERS, "etm": _TM_NUMBERS, "oli": dict(zip(range(2, 8), BANDS, strict=True))}
+# QA_RADSAT's bit for each of BANDS: band n has bit n - 1.
+SATURATION_BITS = {sensor: tuple(1 << number - 1 for number in numbers) for sensor, numbers in BAND_NUMBERS.items()}
 SENSOR_OF_SATELLITE = {4: "tm", 5: "tm", 7: "etm", 8: "oli", 9: "oli"}
 SENSOR_YEARS = {"tm": range(1982, 2014), "etm": range(1999, 2025), "oli": range(2013, 2200)}

@@ -17,8 +17,8 @@ from bldage_map.arrays import Array
 from bldage_map.fingerprints import digest
 from bldage_map.grid import Grid, Window
 from bldage_map.imagery.alignment import read_aligned
-from bldage_map.imagery.composite import clear_views, seasonal_median
-from bldage_map.imagery.landsat import BANDS, COLLECTION_1_UNCLEAR_BITS, OFFSET, SCALE, SENSORS
+from bldage_map.imagery.composite import best_views, screen_view, seasonal_median
+from bldage_map.imagery.landsat import BANDS, COLLECTION_1_UNCLEAR_BITS, OFFSET, SCALE, SENSOR_YEARS, SENSORS
 from bldage_map.imagery.observations import Layer, Observation
 from bldage_map.imagery.sources import Source
 from bldage_map.imagery.units import EIGHT_BIT, Units
@@ -145,12 +145,12 @@ class Stack:
                 out[:] = self.units[layer.source, view.year].to_counts(planes[layer])
         if self.tag(ZEROS_TAG) and len(views) == 1:
             return
-        clear = [clear_views(bands, *_flags(view, planes)) for view, bands in zip(views, counts, strict=True)]
+        grades = [_screen(view, bands, planes) for view, bands in zip(views, counts, strict=True)]
         if len(views) > 1:
             in_season = np.array([view.date is None or view.date.month in self.season for view in views])
-            year[:] = seasonal_median(counts, np.stack(clear), in_season)
-        elif not clear[0].all():
-            year *= clear[0]
+            year[:] = seasonal_median(counts, best_views(np.stack(grades)), in_season)
+        elif not grades[0].all():
+            year *= grades[0] > 0
 
     def to_xarray(self) -> xr.DataArray:
         """The stack as a lazy, georeferenced DataArray of counts."""
@@ -182,8 +182,13 @@ def _layers(observations: Sequence[Observation]) -> list[Layer]:
     return [layer for observation in observations for layer in observation.layers.values()]
 
 
-def _flags(view: Observation, planes: dict[Layer, Array]) -> tuple[Array | None, Array | None]:
+def _screen(view: Observation, counts: Array, planes: dict[Layer, Array]) -> Array:
     flags = {band: planes[layer] for band, layer in view.layers.items() if layer in planes}
     if "pixel_qa" in flags:
         flags["qa_pixel"] = flags["pixel_qa"].astype(np.uint16) & COLLECTION_1_UNCLEAR_BITS
-    return flags.get("qa_pixel"), flags.get("qa_radsat")
+    if "qa_radsat" in flags and "radsat_qa" in view.layers["qa_radsat"].name.lower():
+        # Collection 1 gives band n bit n.
+        flags["qa_radsat"] = flags["qa_radsat"].astype(np.uint16) >> 1
+    # TM and ETM+ flag the six bands alike.
+    sensor = view.sensor or (None if view.year in SENSOR_YEARS["oli"] else "tm")
+    return screen_view(counts, flags.get("qa_pixel"), flags.get("qa_radsat"), sensor)

@@ -16,7 +16,7 @@ from pyproj.exceptions import CRSError
 from bldage_map.arrays import Array
 from bldage_map.errors import InputError, require_utf8_name
 from bldage_map.grid import Grid, parse_crs
-from bldage_map.imagery.composite import clear_views, growing_season, seasonal_median
+from bldage_map.imagery.composite import best_views, growing_season, screen_view, seasonal_median
 from bldage_map.imagery.landsat import OFFICIAL_HAZE_COUNT
 
 COMPOSITES = ("median", "first")
@@ -147,10 +147,9 @@ def _first_valid(batch: Any) -> Array:
 
 def _median(batch: Any, in_season: Array) -> Array:
     counts = _counts(batch)
-    clear = clear_views(counts.swapaxes(0, 1), _slots(batch, "QA_PIXEL"), _slots(batch, "QA_RADSAT"))
-    return seasonal_median(
-        counts, clear & (_slots(batch, "qa_valid") > 0), in_season[np.minimum(_slots(batch, "doy"), 366)]
-    )
+    grades = screen_view(counts.swapaxes(0, 1), _slots(batch, "QA_PIXEL"), _slots(batch, "QA_RADSAT"), sensor=None)
+    clear = best_views(grades * (_slots(batch, "qa_valid") > 0))
+    return seasonal_median(counts, clear, in_season[np.minimum(_slots(batch, "doy"), 366)])
 
 
 def _labels(batch: Any) -> Array:

@@ -9,6 +9,7 @@ import geopandas as gpd
 import numpy as np
 import pytest
 import rasterio
+import rasterio.warp
 import shapely
 from pyproj import Transformer
 
@@ -72,7 +73,7 @@ def test_composites_equal_values_computed_independently(archive, expected):
         shapely.box(*archive.bbox), *Transformer.from_crs(crs, 4326, always_xy=True).transform(x, y)
     )
     for index, year in enumerate(expected.years):
-        views = []
+        views, unsaturated = [], []
         for name in year.scenes:
             with rasterio.open(archive.folder / f"landsat-c2/{name}_blue.TIF") as scene:
                 rows, cols = rasterio.transform.rowcol(
@@ -81,7 +82,10 @@ def test_composites_equal_values_computed_independently(archive, expected):
             *bands, qa, saturated = (
                 read(archive.folder / f"landsat-c2/{name}_{asset}.TIF")[rows, cols] for asset in ASSETS
             )
-            views.append(np.where((qa == 64) & (saturated == 0), bands, np.nan))
+            views.append(np.where(qa == 64, bands, np.nan))
+            # The archive flags band 1, which is not one of OLI's six.
+            unsaturated.append((qa == 64) & ((saturated == 0) | name.startswith("LC08")))
+        views = np.where((unsaturated | ~np.any(unsaturated, axis=0))[:, None], views, np.nan)
         with warnings.catch_warnings(action="ignore"):
             summer = np.nanmedian(
                 [view for view, name in zip(views, year.scenes, strict=True) if name[21:23] != "02"], axis=0
@@ -105,7 +109,7 @@ def test_fetch_from_a_stac_api_then_map(archive, expected, server, tmp_path, mon
         planned = run(*arguments, "--dry-run", cwd=tmp_path)
         assert "Would read 30 scenes" in planned.stdout and not server.requests and not (tmp_path / "city.tif").exists()
         assert "usable scene: 2021" in run(*arguments, cwd=tmp_path).stderr
-        monkeypatch.setattr(catalogue, "_PAGE_ITEMS", 4)
+        monkeypatch.setattr(catalogue, "_FULL_PAGE_ITEMS", 4)
         assert (
             fetch(tmp_path / "paged.tif", bbox=archive.bbox, catalog=api, years="1986-2020", dry_run=True)
             .years[9]
@@ -162,26 +166,40 @@ def test_a_killed_fetch_resumes_without_reading_finished_tiles(archive, expected
     assert years_read(server) == set(SATELLITES) - done != set()
 
 
-def test_an_expired_signature_is_renewed_and_never_leaks(
-    archive, expected, server, tmp_path, monkeypatch, caplog, capfd
-):
-    served, issued = itertools.count(), []
+def require_tokens(server, monkeypatch, refuse):
+    """Makes the server ask for tokens, and returns the list of those that it issues."""
+    issued = []
 
     def gatekeeper(path):
         if path.startswith("/token/"):
             issued.append(f"sig=SECRET{len(issued)}")
             expiry = datetime.datetime.now(datetime.UTC) + datetime.timedelta(minutes=45)
-            (archive.folder / path[1:]).parent.mkdir(parents=True, exist_ok=True)
-            (archive.folder / path[1:]).write_text(
+            (server.folder / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+            (server.folder / path[1:]).write_text(
                 json.dumps({"token": issued[-1], "msft:expiry": f"{expiry:%Y-%m-%dT%H:%M:%SZ}"})
             )
             return None
-        expired = next(served) > 100 and path.endswith("SECRET0")
-        return 403 if expired or "sig=" not in path else None
+        return refuse(path) if "sig=" in path else 403
 
     server.refuse = gatekeeper
     monkeypatch.setattr(access, "SIGNED_HOSTS", "127.0.0.1")
     monkeypatch.setenv("PC_SDK_SAS_URL", f"{server.url}/token")
+    return issued
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_broken_asset_costs_no_new_token(archive, server, monkeypatch, status):
+    broken = archive.items[-1]["id"]
+    issued = require_tokens(server, monkeypatch, lambda path: status if broken in path else None)
+    assert list(server.fetch(years="2020").years[0].skipped) == [broken]
+    assert len(issued) == 1
+
+
+def test_an_expired_signature_is_renewed_and_never_leaks(expected, server, tmp_path, monkeypatch, caplog, capfd):
+    served = itertools.count()
+    issued = require_tokens(
+        server, monkeypatch, lambda path: 403 if next(served) > 100 and path.endswith("SECRET0") else None
+    )
     with caplog.at_level(logging.DEBUG):
         assert same(server.fetch().path, expected.path)
     assert len(issued) == 2
@@ -204,6 +222,44 @@ def test_one_unreadable_scene_in_ten_is_skipped_and_recorded(archive, expected, 
     assert all(name in result.warnings[-1] for name in broken)
     server.refuse = lambda _: None
     assert same(server.fetch(overwrite=True).path, expected.path)
+
+
+def test_broken_scenes_are_replaced_by_the_next_best(archive, server, tmp_path):
+    def is_broken(name):
+        return "_198024_202006" in name or "_198024_202008" in name
+
+    options = {"years": "2020", "scenes_per_year": 1}
+    catalog = save_items(archive.folder / "readable.json", [i for i in archive.items if not is_broken(i["id"])])
+    without = fetch(tmp_path / "without.tif", bbox=archive.bbox, catalog=catalog, **options)
+    server.refuse = lambda path: 404 if is_broken(path) else None
+    for overwrite in (False, True):
+        result = server.fetch(overwrite=overwrite, **options)
+        assert result.years[0].scenes == without.years[0].scenes
+        assert len(result.years[0].skipped) == 2
+        assert same(result.path, without.path)
+
+
+def test_overwrite_survives_scenes_that_are_still_broken(server):
+    server.refuse = lambda path: 404 if "024_2002" in path else None
+    first = server.fetch()
+    before = read(first.path, None)
+    again = server.fetch(overwrite=True)
+    assert (again.fetched, len(again.years[2].skipped)) == ([2002], 6)
+    assert np.array_equal(read(again.path, None), before)
+
+
+def test_no_nodata_is_imposed_on_a_warp(server, monkeypatch):
+    """GDAL 3.11 and later would turn every 0 of QA_RADSAT into 1, in scenes from another UTM zone."""
+    imposed = set()
+    warp = rasterio.warp.reproject
+
+    def spy(*arguments, **settings):
+        imposed.add(settings["dst_nodata"] != settings["src_nodata"])
+        return warp(*arguments, **settings)
+
+    monkeypatch.setattr(rasterio.warp, "reproject", spy)
+    server.fetch(years="1995")
+    assert imposed == {False}
 
 
 @pytest.mark.parametrize(("lost", "message"), [(("_1986", "_1995"), "no stack was written"), (("TIF",), "in a row")])

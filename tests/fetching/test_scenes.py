@@ -10,6 +10,7 @@ from bldage_map.fetching.catalogue import search
 from bldage_map.fetching.planning import Wish, last_complete_year, make_plan
 from bldage_map.fetching.scenes import choose_scenes, parse_item
 from bldage_map.imagery.composite import WHOLE_YEAR, growing_season
+from bldage_map.progress import Reporter
 from tests.fetching.archive import make_item, save_items
 
 AREA = Area.of_bbox("5.5,52,6.5,52.5")
@@ -35,11 +36,16 @@ def test_every_part_gets_its_scenes_however_clear_another_path_is():
     assert chosen([*west, *(scene(5, 1990, month, 50 + month, EAST, path=197) for month in (5, 6, 7))]) == [0, 1, 4, 5]
 
 
-def test_landsat_7s_stripes_are_used_only_where_nothing_else_is():
-    assert chosen([scene(7, 2002, 6, 0), scene(5, 2002, 7, 30)]) == [0, 1]
-    assert chosen([scene(7, 2008, 6, 0), scene(5, 2008, 7, 30)]) == [1]
-    assert chosen([scene(7, 2019, 6, 0), scene(8, 2019, 7, 30, WEST)]) == [0, 1]
-    assert chosen([scene(7, 2012, 6, 0), scene(7, 2012, 7, 0)]) == [0, 1]
+def test_landsat_7s_stripes_and_drift_rank_like_cloud():
+    assert chosen([scene(7, 2002, 6, 0), scene(5, 2002, 7, 10)], per_year=1) == [0]
+    assert chosen([scene(7, 2008, 6, 0), scene(5, 2008, 7, 10)], per_year=1) == [1]
+    assert chosen([scene(7, 2015, 6, 0), scene(8, 2015, 7, 40)], per_year=1) == [0]
+    assert chosen([scene(7, 2019, 6, 0), scene(8, 2019, 7, 40)], per_year=1) == [1]
+
+
+def test_a_cloudy_winter_scene_does_not_shut_out_a_striped_summer():
+    summer = [scene(7, 2008, month, month) for month in range(5, 10)]
+    assert chosen([scene(5, 2008, 12, 58), *summer], per_year=4) == [1, 2, 3, 4]
 
 
 def test_tier_2_and_landsat_8s_first_weeks_are_left_out():
@@ -56,7 +62,10 @@ def test_real_items_of_three_makers(real_data):
     assert parsed("LC08_L2SP_047027_20201204_02_T1").hrefs["nir"].endswith("SR_B5.TIF")
     assert parsed("LT05_L2SP_010067_19860424_02_T2") is None
     found = search(
-        str(real_data / "stac/planetary_computer_items.json"), Area.of_bbox("148.5,-42.8,149.3,-40.5"), [2024]
+        str(real_data / "stac/planetary_computer_items.json"),
+        Area.of_bbox("148.5,-42.8,149.3,-40.5"),
+        [2024],
+        Reporter(),
     )
     assert [scene.id[10:16] for scene in found] == ["089090", "089089"]
 
@@ -68,7 +77,7 @@ def test_tasks_follow_tiles_and_years_however_many_scenes_there_are(tmp_path):
         wish = Wish.of(
             {"bbox": "5.5,52,6.5,52.5", "catalog": save_items(tmp_path / "items.json", items), "years": "2000-2002"}
         )
-        plan = make_plan(wish, wish.years, None)
+        plan = make_plan(wish, wish.years, None, Reporter())
         assert max(len(plan.scenes_on(*task)) for task in plan.tasks) <= 4
         return len(plan.tasks), len(plan.tiles)
 

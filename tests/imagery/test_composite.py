@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -42,6 +43,39 @@ def test_scenes_are_masked_screened_and_taken_from_the_season(tmp_path):
     assert counts[0, :, 0, 3].tolist() == list(range(9200, 9206))
     assert read_stack(tmp_path, season="jan-feb")[0, 0, 0, 3] == 8500
     assert open_stack(tmp_path).sensors == ("oli",)
+
+
+@pytest.mark.parametrize(
+    ("mission", "own_bits"), [("LT05", (0, 1, 2, 3, 4, 6)), ("LE07", (0, 1, 2, 3, 4, 6)), ("LC08", (1, 2, 3, 4, 5, 6))]
+)
+def test_only_the_six_bands_saturation_counts(tmp_path, mission, own_bits):
+    bits = np.arange(24) % 12
+    write_scene(tmp_path, f"{mission}_L2SP_198023_20130601_20210101_02_T1", 9000, saturated=1 << bits)
+    write_scene(tmp_path, f"{mission}_L2SP_198023_20130701_20210101_02_T1", 9400)
+    assert read_stack(tmp_path)[0, 0, 0].tolist() == [9400 if bit in own_bits else 9200 for bit in bits]
+
+
+def test_collection_1_numbers_its_saturation_bits_from_1(tmp_path):
+    bits = np.arange(24) % 7 + 1
+    write_scene(tmp_path, "LT05_L2SP_198023_19900601_20210101_02_T1", 9000, saturated=1 << bits)
+    write_scene(tmp_path, "LT05_L2SP_198023_19900701_20210101_02_T1", 9400)
+    for path in list(tmp_path.glob("*/*QA_RADSAT.TIF")):
+        path.rename(path.with_name(path.name.replace("QA_RADSAT", "radsat_qa")))
+    assert read_stack(tmp_path)[0, 0, 0].tolist() == [9200 if bit == 6 else 9400 for bit in bits]
+
+
+@pytest.mark.parametrize("days", [["0601"], ["0601", "0701"]])
+def test_a_saturated_view_is_kept_where_the_year_has_no_other(tmp_path, days):
+    columns = np.arange(24)
+    for day in days:
+        product = f"LT05_L2SP_198023_1990{day}_20210101_02_T1"
+        write_scene(tmp_path, product, 20000, np.where(columns == 3, CLOUD, CLEAR), saturated=columns != 2)
+        blue = np.broadcast_to(np.where(columns == 0, 20000, 65535), GRID.window.shape)
+        write_raster(tmp_path / product / f"{product}_SR_B1.TIF", blue.astype("uint16"))
+    counts = read_stack(tmp_path)[0, :, 0]
+    # As measured; green's value for the saturation code; out of range with no flag; cloud.
+    assert counts[0, :4].tolist() == [20000, 20001, 0, 0]
+    assert counts[1:, 1].tolist() == list(range(20001, 20006))
 
 
 def test_same_day_scenes_fill_each_others_edges(tmp_path):

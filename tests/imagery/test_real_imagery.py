@@ -14,10 +14,13 @@ def test_usgs_scenes_give_the_right_reflectance_and_mask(real_data, prefix, numb
         return read(folder / f"{folder.name}_{name}.TIF")
 
     bands = np.stack([layer(f"SR_B{number}") for number in numbers])
-    clear = (layer("QA_PIXEL") % 64 == 0) & (layer("QA_RADSAT") == 0) & ((bands > 0) & (bands <= 43636)).all(axis=0)
+    valid = (bands > 0) & (bands <= 43636)
+    saturated = np.stack([layer("QA_RADSAT") >> int(number) - 1 & 1 for number in numbers]) > 0
+    clear = (layer("QA_PIXEL") % 64 == 0) & (valid | saturated).all(axis=0)
     stack = open_stack(folder).to_xarray()
     assert 0 < clear.mean() < 1
-    assert np.array_equal(stack[0], bands * clear)
+    assert np.array_equal(stack[0] * valid, bands * clear * valid)
+    assert np.array_equal(stack[0].min("band") > 0, clear)
     assert (stack.scale_factor, stack.add_offset) == (0.0000275, -0.2)
 
 
