@@ -147,3 +147,12 @@ def test_an_oversized_download_is_refused(city, server, monkeypatch):
     monkeypatch.setattr("bldage_map.labels.downloading.MAX_DOWNLOAD_BYTES", 10)
     (problem,) = inspect_city(city.city, signed(f"{server.url}/s.csv")).problems
     assert problem.startswith(f"{server.url}/s.csv is over")
+
+
+def test_the_default_output_is_named_without_the_token(city, server, tmp_path):
+    imagery = FORMS["vsicurl options"](f"{server.url}/city.tif")
+    done = run("--city", imagery, "--shots", signed(f"{server.url}/s.gpkg"), cwd=tmp_path)
+    assert done.returncode == 0
+    assert (tmp_path / "city_age.tif").exists()
+    written = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    assert TOKEN not in done.stdout + done.stderr + repr(written)
