@@ -7,8 +7,6 @@ import os
 import tomllib
 import types
 from dataclasses import dataclass, field, fields, is_dataclass
-from importlib import resources
-from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
@@ -182,13 +180,14 @@ class Recipe:
         return self.source.use and bool(self.anchor or self.refit)
 
 
-def built_in_recipes() -> dict[str, Traversable]:
-    files = resources.files("bldage_map.models").iterdir()
-    return {
-        file.name.removesuffix(".toml"): file
-        for file in sorted(files, key=lambda f: f.name)
-        if file.name.endswith(".toml")
-    }
+def built_in_recipes() -> dict[str, Path]:
+    """A wheel holds `models/` inside the package, and a clone beside it.
+
+    They are found by path, since an import could reach those of another installed copy.
+    """
+    package = Path(__file__).parent
+    files = sorted(package.glob("models/*.toml")) or sorted(package.parent.glob("models/*.toml"))
+    return {file.stem: file for file in files}
 
 
 def recipe_file(given: str | os.PathLike[str] | None) -> Path | None:
