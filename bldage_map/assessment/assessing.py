@@ -12,6 +12,7 @@ from bldage_map.decision.validation import confusion
 from bldage_map.errors import BldageError
 from bldage_map.labels.inputs import REFERENCE, LabelFile, LabelInput
 from bldage_map.labels.years import NoYear
+from bldage_map.products.ownership import is_foreign_assessment, is_foreign_page
 from bldage_map.products.publishing import claim
 from bldage_map.products.report import write_report
 from bldage_map.products.stored import StoredMap
@@ -114,6 +115,9 @@ def _save(result: Assessment, stored: StoredMap, file: LabelFile) -> str | None:
         ) as publication:
             if (record := stored.record) is None:
                 return "The map was replaced during the assessment, which was not saved."
+            if is_foreign_assessment(files.assessment) or is_foreign_page(files.report):
+                foreign = files.report if is_foreign_page(files.report) else files.assessment
+                return f"The assessment was not saved: bldage-map did not write {foreign}. Move it away, and run again."
             publication.aside(files.assessment).write_text(json.dumps(content, indent=1) + "\n", "utf-8")
             write_report(publication.aside(files.report), stored, record, content)
             publication.publish()

@@ -15,7 +15,8 @@ from bldage_map.fingerprints import content_digest, digest, files_digest, stamps
 from bldage_map.imagery.discovery import expand, open_source, open_sources
 from bldage_map.imagery.sources import open_raster
 from bldage_map.products.legend import legend_run
-from bldage_map.products.outputs import MapFiles
+from bldage_map.products.outputs import MapFiles, orphaned_sidecars
+from bldage_map.products.ownership import is_foreign_page
 from bldage_map.products.stored import read_json
 from bldage_map.recipes import load_recipe
 from bldage_map.urls import is_remote
@@ -90,6 +91,7 @@ def reason_to_run(job: Job, record: dict[str, Any] | None, current: dict[str, st
     """Why the city must be mapped, or None if it need not. Outputs that the batch did not write are an error."""
     files, made_from = job.files, (record or {}).get("batch")
     if not any(file.exists() for file in job.outputs):
+        _require_no_orphans(job)
         return "it has no map yet"
     if record is None or made_from is None or _edited(job, record):
         if job.settings.get("overwrite"):
@@ -106,6 +108,12 @@ def reason_to_run(job: Job, record: dict[str, Any] | None, current: dict[str, st
     if job.paths("zones") and _assessed_since_summary(files, record["run"]):
         return "its zones lack the latest assessment"
     return None if legend_run(files.qgis_legend) in (None, record["run"]) else "its legend is another run's"
+
+
+def _require_no_orphans(job: Job) -> None:
+    orphans = orphaned_sidecars(job.disposable)
+    if orphans and not job.settings.get("overwrite"):
+        raise InputError(f"{orphans[0]} was not written by a batch. Move it away, or set overwrite = true.")
 
 
 def _assessed_since_summary(files: MapFiles, run: str) -> bool:
@@ -125,6 +133,8 @@ def _as_written(file: Path, record: dict[str, Any]) -> bool:
 
 
 def _edited(job: Job, record: dict[str, Any]) -> bool:
-    """QGIS rewrites legends as a matter of course, so only the data files count."""
+    """QGIS rewrites legends as a matter of course, so those do not count."""
+    if is_foreign_page(job.files.report):
+        return True
     data = [file for file in job.outputs if file.suffix.lower() in (".tif", ".tiff", ".gpkg")]
     return any(file.exists() and not _as_written(file, record) for file in data)

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import cast
 
 from bldage_map.batch.manifest import Job
+from bldage_map.errors import InputError
 from bldage_map.fetching.planning import Wish
-from bldage_map.fetching.record import EarlierFetch
+from bldage_map.fetching.record import EarlierFetch, is_foreign_record, record_path
 from bldage_map.options import FetchOptions
 
 
@@ -22,6 +23,9 @@ def fetch_stack(job: Job) -> list[str]:
     from bldage_map.fetching.fetch import fetch
 
     options, earlier = _options(job), EarlierFetch.at(Path(job.settings["city"]))
+    scene_list = record_path(Path(job.settings["city"]))
+    if is_foreign_record(scene_list) and not job.settings.get("overwrite"):
+        raise InputError(f"{scene_list} is not a fetch's list of scenes. Move it away, or set overwrite = true.")
     overwrite = _is_outgrown(earlier, Wish.of(options)) if earlier else job.settings.get("overwrite", False)
     return fetch(job.settings["city"], overwrite=overwrite, **options).warnings
 

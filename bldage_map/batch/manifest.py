@@ -13,7 +13,7 @@ from typing import Any
 
 from bldage_map.batch.keys import KEYS, OWN_INPUTS, PATHS, checked
 from bldage_map.decision.shares import parse_shares
-from bldage_map.errors import InputError
+from bldage_map.errors import InputError, LocaleError
 from bldage_map.imagery.composite import parse_season
 from bldage_map.imagery.names import parse_years
 from bldage_map.labels.breaks import Breaks
@@ -78,6 +78,8 @@ def read_manifest(path: Path) -> list[Job]:
         _check_together(jobs, path.absolute())
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    except UnicodeEncodeError as error:
+        raise LocaleError(error.object) from None
     return jobs
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bldage_map.batch.manifest import Job, read_manifest
 from bldage_map.batch.state import BatchResult, CityStatus, State
-from bldage_map.batch.status import write_status
+from bldage_map.batch.status import require_own_status, write_status
 from bldage_map.batch.supervisor import Supervisor
 from bldage_map.errors import InputError
 from bldage_map.pipeline.record import now
@@ -40,6 +40,7 @@ def run_batch(
         raise InputError(f"Unknown log format {log_format!r}. Choose from {', '.join(LOG_FORMATS)}.")
     path = Path(manifest).absolute()
     jobs, folder = read_manifest(Path(manifest)), Path(status_dir or path.parent)
+    require_own_status(path, folder)
     result = BatchResult(
         str(path), VERSION, now(), None, [_with_outputs(CityStatus(job.name, State.PENDING), job) for job in jobs]
     )

@@ -11,6 +11,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from bldage_map.batch.state import BatchResult
+from bldage_map.errors import InputError
+from bldage_map.products.ownership import is_foreign_json, is_foreign_page
 from bldage_map.products.pages import render
 
 STATUS_FORMAT = 1
@@ -18,6 +20,14 @@ STATUS_FORMAT = 1
 
 def status_files(manifest: Path, folder: Path) -> tuple[Path, Path]:
     return folder / f"{manifest.stem}_status.json", folder / f"{manifest.stem}_status.html"
+
+
+def require_own_status(manifest: Path, folder: Path) -> None:
+    status, index = status_files(manifest, folder)
+    foreign = {status: is_foreign_json(status, {"format", "manifest", "cities"}), index: is_foreign_page(index)}
+    for path, is_foreign in foreign.items():
+        if is_foreign:
+            raise InputError(f"{path} exists, and is not a batch's status. Move it away, or give another --status-dir.")
 
 
 def write_status(result: BatchResult, folder: Path) -> None:

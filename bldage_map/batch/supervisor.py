@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import queue
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import IO, cast
 
 import psutil
@@ -62,8 +64,10 @@ class Supervisor:
 
     def _start(self) -> subprocess.Popen[str]:
         self.stop()
-        command = [sys.executable, "-P", "-m", "bldage_map.batch.worker"]
-        self._worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        command = [sys.executable, "-P", "-m", "bldage_map.batch.worker", str(os.getpid())]
+        self._worker = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=_worker_environment()
+        )
         self._answers = queue.SimpleQueue()
         threading.Thread(target=_forward, args=(self._worker.stdout, self._answers), daemon=True).start()
         return self._worker
@@ -109,6 +113,17 @@ class Supervisor:
             with suppress(psutil.Error):
                 total += process.memory_info().rss
         return total // 2**20
+
+
+def _worker_environment() -> dict[str, str]:
+    """The worker names files as this process does, and runs the same copy of the code."""
+    environment = os.environ | {"PYTHONUTF8": str(sys.flags.utf8_mode)}
+    root = Path(__file__).parents[2]
+    # A clone may have been found through the working folder, which the worker does not search.
+    if (root / "pyproject.toml").exists():
+        search_path = filter(None, [str(root), os.environ.get("PYTHONPATH")])
+        environment["PYTHONPATH"] = os.pathsep.join(search_path)
+    return environment
 
 
 def _megabytes_allowed(job: Job) -> float:

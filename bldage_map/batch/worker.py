@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import json
 import os
-import queue
 import signal
 import sys
 import threading
+import time
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
+
+import psutil
 
 from bldage_map.batch.freshness import abandoned_zones, fingerprints, input_stamps, reason_to_run, still_being_written
 from bldage_map.batch.imagery import fetch_stack, needs_fetching
@@ -22,6 +25,8 @@ from bldage_map.labels.inputs import ZONES, LabelFile
 from bldage_map.options import MapOptions
 from bldage_map.products.publishing import OutputBusyError, Publication, claim
 from bldage_map.products.stored import read_json
+
+_WATCH_SECONDS = 0.1
 
 
 def attempt(job: Job, dry_run: bool) -> CityStatus:
@@ -74,17 +79,20 @@ def main() -> None:
     # Libraries print now and then; only statuses may reach the pipe.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
-    while request := requests.get():
+    threading.Thread(target=_end_with_batch, args=(int(sys.argv[1]),), daemon=True).start()
+    # Read only between cities: on Windows, a thread that waits on stdin blocks the loading of DLLs.
+    for line in sys.stdin:
+        request = json.loads(line)
         status = attempt(Job(request["name"], request["settings"]), request["dry_run"])
         print(json.dumps(asdict(status)), file=answers, flush=True)
 
 
-def _listen(requests: queue.SimpleQueue[dict[str, Any]]) -> None:
-    for line in sys.stdin:
-        requests.put(json.loads(line))
-    # The batch has ended or died. Stopping at any moment is safe, and frees the output's lock.
+def _end_with_batch(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        batch = psutil.Process(pid)
+        while batch.is_running() and batch.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_WATCH_SECONDS)
+    # Stopping at any moment is safe, and frees the output's lock.
     os._exit(0)
 
 

@@ -14,7 +14,7 @@ from typing import NoReturn
 import click
 
 from bldage_map.cli import assess, batch, evaluate, example, fetch, import_table, inspect, make_map, suggest, summarise
-from bldage_map.errors import BldageError, InputError, explain
+from bldage_map.errors import BldageError, InputError, explain, lacks_openmp
 
 _GRACE_SECONDS = 5
 
@@ -24,6 +24,7 @@ for _module in (example, fetch, inspect, import_table, evaluate, batch, suggest,
 
 
 def main() -> None:
+    _leave_ascii_locale()
     # Dask fills the cores, so BLAS need not start threads of its own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing the libraries makes a million objects that never die; collecting less often saves half a second.
@@ -34,9 +35,22 @@ def main() -> None:
         # Windows redirects output in a code page that lacks the letters of many place names.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        command.main(prog_name="bldage-map")
+        # On Windows, Click would turn a quoted pattern into many arguments.
+        command.main(prog_name="bldage-map", windows_expand_args=False)
     except (BldageError, MemoryError, OSError) as error:
         _fail(explain(error), 2 if isinstance(error, InputError) else 1)
+    except ValueError as error:  # XGBoost's kind of error for a library that does not load.
+        if not lacks_openmp(error):
+            raise
+        _fail(explain(error), 1)
+
+
+def _leave_ascii_locale() -> None:
+    """Start again in Python's UTF-8 mode, without which no file with an accent in its name can be opened."""
+    if sys.getfilesystemencoding() == "ascii":
+        # The option holds even where Python ignores the environment; the variable reaches child processes.
+        os.environ["PYTHONUTF8"] = "1"
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
 
 
 def _terminate(*_: object) -> NoReturn:

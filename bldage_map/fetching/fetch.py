@@ -25,8 +25,8 @@ from bldage_map.imagery.stack import SENSORS_TAG, sensors_tag
 from bldage_map.imagery.writing import band_names, create_stack, require_readable
 from bldage_map.options import FetchOptions
 from bldage_map.pipeline.cache import Cache
-from bldage_map.products.outputs import foreign_sidecars, output_path
-from bldage_map.products.publishing import Publication, claim
+from bldage_map.products.outputs import foreign_sidecars, orphaned_sidecars, output_path
+from bldage_map.products.publishing import Publication, claim, require_absent
 from bldage_map.progress import Reporter
 from bldage_map.public import public
 
@@ -89,6 +89,8 @@ def _prepare(
             f"{record_path(path)} exists, and is not a fetch's list of scenes. Move it away, or give another output "
             "with -o."
         )
+    if not overwrite:
+        require_absent(orphaned_sidecars(foreign_sidecars(path)))
     kept = wish.kept_from(earlier, overwrite)
     wanted = sorted(set(wish.years) - {year.year for year in kept})
     grid = earlier.raster.header.grid if earlier and kept else None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bldage_map.errors import InputError
 from bldage_map.imagery.sources import RasterFile
+from bldage_map.products.ownership import is_foreign_json
 
 FETCH_TAG = "BLDAGE_FETCH"
 FETCH_FORMAT = 1
@@ -68,10 +69,7 @@ class EarlierFetch:
 
 def is_foreign_record(path: Path) -> bool:
     """Whether a file lies there that `fetch` did not write."""
-    try:
-        return not {"format", "request", "years"} <= json.loads(path.read_bytes()).keys()
-    except (OSError, ValueError, AttributeError):
-        return path.exists()
+    return is_foreign_json(path, {"format", "request", "years"})
 
 
 def record_path(stack: Path) -> Path:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import shutil
+import stat
 import tempfile
 import time
 import uuid
@@ -21,6 +22,7 @@ from filelock import FileLock, Timeout
 from bldage_map.arrays import Array
 from bldage_map.errors import InputError, require_utf8_name
 from bldage_map.fingerprints import code_digest, digest
+from bldage_map.folders import try_writing_in
 
 MAX_BYTES = 2 * 2**30
 _ABANDONED_SECONDS = 3 * 24 * 3600
@@ -36,13 +38,23 @@ class Cache:
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str] | None) -> Cache:
-        chosen = folder or os.environ.get("BLDAGE_MAP_CACHE") or platformdirs.user_cache_dir("bldage-map", False)
-        cache = cls(Path(chosen).expanduser().absolute())
+        chosen = folder or os.environ.get("BLDAGE_MAP_CACHE")
+        if chosen:
+            return cls._at(chosen)
+        try:
+            return cls._at(platformdirs.user_cache_dir("bldage-map", appauthor=False))
+        except (InputError, RuntimeError):
+            # A service's account may have a read-only home, or none.
+            return cls._at(_private_temporary_folder())
+
+    @classmethod
+    def _at(cls, folder: str | os.PathLike[str]) -> Cache:
+        cache = cls(Path(folder).expanduser().absolute())
         require_utf8_name(cache.root)
         try:
             for part in (cache.results, cache.scratch_root):
                 part.mkdir(parents=True, exist_ok=True)
-                tempfile.TemporaryFile(dir=part).close()
+                try_writing_in(part)
         except OSError as error:
             raise InputError(
                 f"Cannot use {cache.root} for the cache: {error.strerror}. Give another --cache-dir."
@@ -120,6 +132,21 @@ class Cache:
                     with FileLock(folder / "lock", timeout=0):
                         pass
                     shutil.rmtree(folder)
+
+
+def _private_temporary_folder() -> Path:
+    """The same in every run, so that a stopped one resumes. On Windows each user has a temporary folder already."""
+    user = os.getuid() if hasattr(os, "getuid") else 0
+    try:
+        folder = Path(tempfile.gettempdir(), f"bldage-map-{user}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        status = folder.lstat()
+    except OSError as error:
+        raise InputError("Neither the home nor the temporary folder can hold the cache. Give a --cache-dir.") from error
+    shared = status.st_uid != user or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    if os.name == "posix" and shared:
+        raise InputError(f"Other users can write in {folder}, so it cannot hold the cache. Give a --cache-dir.")
+    return folder
 
 
 def _load(archive: zipfile.ZipFile, name: str) -> Array:

@@ -48,6 +48,9 @@ def import_table(
         years = _write_stack(rows, publication.aside(stack), zeros_are_values=composite.lower() == "first")
         if labelled := bool(rows.labels.any()):
             _write_labels(rows, publication.aside(labels), own_breaks)
+        else:
+            # A year raster under that name may be the user's own, and there is none to put in its place.
+            publication = publication.sparing(labels, *foreign_sidecars(labels))
         publication.publish()
     pixels = len(np.unique(rows.rows.astype(np.int64) * rows.grid.width + rows.cols))
     return ImportedTable(stack, labels if labelled else None, own_breaks, years, pixels)

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from bldage_map.errors import InputError
+from bldage_map.products.ownership import is_foreign_assessment
+
+_RASTER_SIDECARS = (".aux.xml", ".ovr")
+_JOURNALS = ("-wal", "-shm")
 
 
 def output_path(given: str | os.PathLike[str], suffixes: tuple[str, ...] = (".tif", ".tiff")) -> Path:
@@ -18,12 +23,22 @@ def output_path(given: str | os.PathLike[str], suffixes: tuple[str, ...] = (".ti
 
 def foreign_sidecars(*rasters: Path) -> list[Path]:
     """Statistics and overviews that QGIS leaves beside a raster, which would misdescribe a new one."""
-    return [raster.with_name(raster.name + suffix) for raster in rasters for suffix in (".aux.xml", ".ovr")]
+    return [raster.with_name(raster.name + suffix) for raster in rasters for suffix in _RASTER_SIDECARS]
 
 
 def journals(path: Path) -> list[Path]:
     """SQLite would replay an old file's journal into a new one."""
-    return [path.with_name(path.name + suffix) for suffix in ("-wal", "-shm")]
+    return [path.with_name(path.name + suffix) for suffix in _JOURNALS]
+
+
+def orphaned_sidecars(paths: Iterable[Path]) -> list[Path]:
+    """Those that exist without the file that they describe. They may be all that is left of someone's work."""
+    return [
+        path
+        for path in filter(os.path.lexists, paths)
+        for suffix in (*_RASTER_SIDECARS, *_JOURNALS)
+        if path.name.endswith(suffix) and not path.with_name(path.name.removesuffix(suffix)).exists()
+    ]
 
 
 @dataclass(frozen=True)
@@ -80,4 +95,7 @@ class MapFiles:
     def disposable(self) -> list[Path]:
         """What describes an earlier map, and goes when it does."""
         sidecars = foreign_sidecars(self.classes, self.probability, self.confidence)
-        return [self.assessment, *(path for path in sidecars if path not in self.all)]
+        disposable = [path for path in sidecars if path not in self.all]
+        if os.path.lexists(self.assessment) and not is_foreign_assessment(self.assessment):
+            disposable.append(self.assessment)
+        return disposable

@@ -6,18 +6,20 @@ so that if the process dies while renaming them, the next run on that output fin
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from bldage_map.errors import BldageError, InputError, require_utf8_name
+from bldage_map.folders import try_writing_in
+from bldage_map.products.outputs import orphaned_sidecars
 
 _JOURNAL = "journal"
 
@@ -28,9 +30,13 @@ class OutputBusyError(BldageError):
 
 @dataclass(frozen=True)
 class Publication:
-    """`targets` share one folder, the main file first. A target that is not written gets removed."""
+    """`targets` share one folder, the main file first. A target that is not written gets removed.
+
+    `vacant` are the targets that did not exist, and that there is no leave to replace.
+    """
 
     targets: tuple[Path, ...]
+    vacant: tuple[Path, ...] = ()
 
     @property
     def staging(self) -> Path:
@@ -49,12 +55,18 @@ class Publication:
                         f"{target} is one of the inputs, and is never overwritten. Give another output with -o."
                     )
 
+    def sparing(self, *paths: Path) -> Publication:
+        spared = {path.absolute() for path in paths}
+        return replace(self, targets=tuple(target for target in self.targets if target not in spared))
+
     def publish(self) -> None:
         written = [target.name for target in self.targets if self.aside(target).exists()]
         stale = [target.name for target in self.targets if target.name not in written]
         for name in written:
             _flush(self.staging / name)
         try:
+            for target in filter(os.path.lexists, self.vacant):
+                raise FileExistsError(errno.EEXIST, "it appeared during the run", str(target))
             for target in filter(Path.exists, self.targets):
                 # Changes nothing, but fails on Windows while QGIS holds the file open.
                 target.rename(target)
@@ -96,7 +108,7 @@ def claim(
     disposable: Sequence[Path] = (),
     lock_as: Path | None = None,
 ) -> Iterator[Publication]:
-    """Check and lock the outputs before any work. `disposable` files go with the old ones, unasked.
+    """Check and lock the outputs before any work. `disposable` files go with the old ones that they describe.
 
     `lock_as` is the output that these files belong to, if they are not a set of their own.
     """
@@ -104,11 +116,15 @@ def claim(
     _require_writable(publication.targets)
     publication.protect(inputs)
     with _locked(publication, lock_as or publication.targets[0]):
-        if not overwrite and (existing := [str(target) for target in targets if os.path.lexists(target)]):
-            raise InputError(
-                f"{existing[0]} exists already. Give another output with -o, or replace it with --overwrite."
-            )
+        if not overwrite:
+            require_absent([*targets, *orphaned_sidecars(disposable)])
+            publication = replace(publication, vacant=publication.targets[: len(targets)])
         yield publication
+
+
+def require_absent(paths: Iterable[Path]) -> None:
+    for path in filter(os.path.lexists, paths):
+        raise InputError(f"{path} exists already. Give another output with -o, or replace it with --overwrite.")
 
 
 @contextmanager
@@ -138,7 +154,7 @@ def _require_writable(targets: Sequence[Path]) -> None:
     if not folder.is_dir():
         raise InputError(f"The folder {folder} does not exist. Create it, or give another output with -o.")
     try:
-        tempfile.TemporaryFile(dir=folder).close()
+        try_writing_in(folder)
         (folder / f".{max((target.name for target in targets), key=len)}.publishing").exists()
     except OSError as error:
         raise InputError(f"Cannot write in {folder}: {error.strerror}. Give another output with -o.") from error

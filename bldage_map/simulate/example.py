@@ -12,7 +12,7 @@ import numpy as np
 from bldage_map.errors import InputError
 from bldage_map.imagery.writing import create_raster, create_stack
 from bldage_map.labels.breaks import BREAKS_TAG, Breaks
-from bldage_map.products.outputs import foreign_sidecars
+from bldage_map.products.outputs import foreign_sidecars, journals
 from bldage_map.products.publishing import claim
 from bldage_map.public import public
 from bldage_map.simulate.city import SimulatedCity, simulate_city
@@ -40,9 +40,8 @@ def write_example(folder: str | os.PathLike[str], *, overwrite: bool = False) ->
         Path(folder).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot create the folder {folder}: {error.strerror}. Name another.") from error
-    with claim(
-        [files.city, files.shots, files.truth], [], overwrite, foreign_sidecars(files.city, files.truth)
-    ) as publication:
+    sidecars = [*foreign_sidecars(files.city, files.truth), *journals(files.shots)]
+    with claim([files.city, files.shots, files.truth], [], overwrite, sidecars) as publication:
         shares = (0.25, 0.35, 0.25, 0.15)
         city = simulate_city(
             range(1984, 2026), Breaks(), shape=(220, 280), climate=ARID, class_shares=shares, built_share=0.4, seed=2026

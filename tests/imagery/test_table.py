@@ -121,6 +121,13 @@ def test_the_organisers_baseline_equals_a_direct_computation(tables):
     assert [f1 for score in result.recipes[0].random for f1 in score.macro_f1_by_draw] == pytest.approx(expected)
 
 
+def test_a_table_without_labels_removes_no_year_raster(tmp_path):
+    make_table("madrid", 2, side=2).drop(columns="weighted_mean_year").to_parquet(tmp_path / "t.parquet")
+    (tmp_path / "t_year.tif").write_text("mine")
+    import_table(tmp_path / "t.parquet", tmp_path / "t.tif", overwrite=True)
+    assert (tmp_path / "t_year.tif").read_text() == "mine"
+
+
 def test_the_default_composite_is_the_summer_median(tmp_path):
     table = make_table("madrid", 2, side=2).drop(columns="weighted_mean_year")
     for slot, value in ((1, 9000), (2, 10000), (3, 11000)):
