@@ -12,6 +12,7 @@ from bldage_map.decision.confidence import distances_to
 
 CANDIDATES = 3000
 APART_PIXELS = 3
+_ANCHOR_VARIANCE = 1.0
 
 
 def most_informative(candidates: Pixels, answered: Pixels, axes: Array, count: int) -> Array:
@@ -22,11 +23,11 @@ def most_informative(candidates: Pixels, answered: Pixels, axes: Array, count: i
     doubtful pixels scores worse: such shots no longer stand for their classes.
     """
     settings = recipes.Process()
-    covariance = prior_covariance(candidates, candidates, axes, settings)
+    covariance = _covariance(candidates, candidates, axes, settings)
     is_free = np.ones(len(covariance), bool)
     if len(answered.rows):
-        across = prior_covariance(answered, candidates, axes, settings)
-        known = prior_covariance(answered, answered, axes, settings) + np.float32(settings.noise) * np.eye(
+        across = _covariance(answered, candidates, axes, settings)
+        known = _covariance(answered, answered, axes, settings) + np.float32(settings.noise) * np.eye(
             len(across), dtype=np.float32
         )
         covariance -= across.T @ np.linalg.solve(known, across)
@@ -54,3 +55,11 @@ def most_informative(candidates: Pixels, answered: Pixels, axes: Array, count: i
             np.hypot(candidates.rows - candidates.rows[best], candidates.cols - candidates.cols[best]) >= APART_PIXELS
         )
     return np.array(picked, np.int64)
+
+
+def _covariance(first: Pixels, second: Pixels, axes: Array, settings: recipes.Process) -> Array:
+    """Pixels that the source puts in one class share its error, so picks also spread over its classes."""
+    even = 1 / max(len(first.prior), 1)
+    same_class = ((first.prior - even).T @ (second.prior - even)).astype(np.float32)
+    covariance: Array = prior_covariance(first, second, axes, settings) + np.float32(_ANCHOR_VARIANCE) * same_class
+    return covariance

@@ -56,7 +56,9 @@ def suggest(
     ):
         surveyed, inputs = survey_city(inputs, workspace)
         labels, runner = inputs.shots, workspace.runner
-        preparation = Preparation(inputs, surveyed, replace(recipe, source=Source(use=False)), workspace)
+        # The simulated source knows too little of a real city to steer the picks.
+        recipe = recipe if inputs.source else replace(recipe, source=Source(use=False))
+        preparation = Preparation(inputs, surveyed, recipe, workspace)
         groundwork, answered = preparation.groundwork(), np.empty(0, np.int64)
         if labels:
             answered = np.union1d(
@@ -87,9 +89,8 @@ def choose(
     """Pixels from the `pool`, given those that are `answered` already."""
 
     def described(pixels: Array) -> Pixels:
-        return Pixels(
-            groundwork.scaler.apply(features_of(pixels)), *np.divmod(pixels, width), np.empty((0, len(pixels)))
-        )
+        scaled = groundwork.scaler.apply(features_of(pixels))
+        return Pixels(scaled, *np.divmod(pixels, width), groundwork.anchor.probabilities(scaled))
 
     if not len(pool):
         return pool

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 @shared.shots_option
 @shared.mask_options
 @shared.input_options
+@click.option("--recipe", metavar="NAME|FILE", help="The method that the run would use.")
+@shared.class_shares_option
+@click.option("--cache-dir", metavar="DIR", help="For scratch files.  [default: your user cache]")
 @shared.json_option
 def command(city: str, shots: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Check the inputs in seconds, without fitting.
@@ -59,8 +62,12 @@ def _print_report(result: Inspection) -> None:
     if result.source_labels:
         _print_labels("Source labels", result.source_labels, [f"class {i + 1}" for i in range(len(result.classes))])
     shared.print_warnings(result.warnings)
-    if not result.problems:
-        click.echo("Nothing here would stop a run.")
+    if result.problems:
+        return
+    if result.shots or result.source_labels:
+        click.echo("Nothing in these inputs would stop a run.")
+    else:
+        click.echo("The imagery can be used. A map also needs --shots, or --source with --source-labels.")
 
 
 def _print_labels(title: str, labels: LabelSummary, classes: list[str]) -> None:

@@ -106,7 +106,9 @@ class Cache:
                 path.unlink(missing_ok=True)
 
     @contextmanager
-    def scratch(self, owner: Path | None = None, keep_after: type[BaseException] = SystemExit) -> Iterator[Path]:
+    def scratch(
+        self, owner: Path | None = None, keep_after: type[Exception] | tuple[type[Exception], ...] = ()
+    ) -> Iterator[Path]:
         """A folder for one run. If the run for an `owner` output is stopped, the next finds its work there.
 
         The same holds after an error of the kind `keep_after`.
@@ -118,8 +120,8 @@ class Cache:
         try:
             with FileLock(folder / "lock"):
                 yield folder
-        except (KeyboardInterrupt, SystemExit, keep_after):
-            resumable = owner is not None
+        except BaseException as error:
+            resumable = owner is not None and isinstance(error, (KeyboardInterrupt, SystemExit, keep_after))
             raise
         finally:
             if not resumable:

@@ -64,6 +64,17 @@ def reference_city(years: tuple[int, ...], breaks: Breaks) -> Source:
     return Source(stack_of("the simulated reference city", city.grid, years, city.counts), labels, breaks)
 
 
+def survey_source(source: Source, rows: int, workspace: Workspace) -> tuple[City, Labels]:
+    """The surveyed source, and at most `rows` of its labels that have imagery."""
+    labelled = PixelSet(source.labels.pixels, source.stack.grid.width)
+    city = survey(source.stack, labelled, labelled.pixels[:0], workspace.runner, workspace.scratch)
+    labels = source.labels.where(is_mapped(city, labelled.pixels))
+    labels = labels.where(hashed_subset(labels.pixels, rows, workspace.seed))
+    if len(np.unique(labels.classes)) < 2:
+        raise InputError(f"{source.stack.name} has imagery for labels of one class only. Check that it covers all.")
+    return city, labels
+
+
 class Preparation:
     """Each part is worked out when first asked for, so that a cached model never loads its source."""
 
@@ -189,14 +200,7 @@ class Preparation:
             self.inputs.source or reference_city(self.city.years, self.inputs.breaks),
             self.workspace.runner,
         )
-        labelled = PixelSet(source.labels.pixels, source.stack.grid.width)
-        city = survey(source.stack, labelled, labelled.pixels[:0], runner, self.workspace.scratch)
-        labels = source.labels.where(is_mapped(city, labelled.pixels))
-        labels = labels.where(hashed_subset(labels.pixels, self.recipe.source.rows, self.workspace.seed))
-        if len(np.unique(labels.classes)) < 2:
-            raise InputError(
-                f"{source.stack.name} has imagery for labels of one class only. Check that it covers them all."
-            )
+        city, labels = survey_source(source, self.recipe.source.rows, self.workspace)
         featuriser = self._featuriser_of(city, self._sampled_counts(city)[1])
         return [featuriser.table(labels.pixels, runner, "Reading the source"), labels.classes]
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar, Unpack
 
 import numpy as np
 
 from bldage_map.arrays import hashed_subset
+from bldage_map.decision.shares import parse_shares
 from bldage_map.errors import InputError
 from bldage_map.grid import Window
 from bldage_map.imagery.discovery import ImageryInput
@@ -23,6 +25,9 @@ from bldage_map.options import InputOptions
 from bldage_map.pipeline.cautions import input_warnings
 from bldage_map.pipeline.inputs import Inputs, ShotsInput, label_files, mask_file, open_city, read_source
 from bldage_map.pipeline.record import LabelSummary
+from bldage_map.pipeline.rehearsal import rehearse
+from bldage_map.pipeline.session import open_workspace
+from bldage_map.progress import Reporter
 from bldage_map.public import public
 from bldage_map.recipes import load_recipe
 
@@ -58,7 +63,15 @@ class Inspection:
 
 
 @public(InputOptions)
-def inspect_city(city: ImageryInput, shots: ShotsInput = None, **options: Unpack[InputOptions]) -> Inspection:
+def inspect_city(
+    city: ImageryInput,
+    shots: ShotsInput = None,
+    *,
+    recipe: str | os.PathLike[str] | None = None,
+    class_shares: str | Sequence[float] | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    **options: Unpack[InputOptions],
+) -> Inspection:
     """Imagery that cannot be opened raises InputError. All else that would stop a run is listed in `problems`."""
     breaks, stack, problems = Breaks.parse(options.get("breaks")), open_city(city, options), list[str]()
 
@@ -73,11 +86,16 @@ def inspect_city(city: ImageryInput, shots: ShotsInput = None, **options: Unpack
     attempt(lambda: require_enough_years(stack.years, stack.name))
     attempt(lambda: breaks.require_visible(last))
     labels = attempt(lambda: read_labels(files, stack.grid, breaks, last)) if files else None
-    attempt(lambda: read_mask(mask, stack.grid) if mask else None)
+    buildings = attempt(lambda: read_mask(mask, stack.grid) if mask else None)
+    method = attempt(lambda: load_recipe(recipe)) or load_recipe(None)
+    if class_shares is not None:
+        attempt(lambda: parse_shares(class_shares, breaks.count))
     source = attempt(lambda: read_source(options, breaks))
+    if not problems:
+        inputs = Inputs(stack, breaks, labels, buildings, source, ())
+        with open_workspace({"cache_dir": cache_dir}, Reporter(quiet=True)) as workspace:
+            attempt(lambda: rehearse(inputs, method, workspace))
     clear, share_read, labels = _read_sample(stack, labels)
-    if labels and not labels.trains.any():
-        problems.append(f"Every shot lies where {stack.name} has no data. Check that the imagery covers them.")
     return Inspection(
         city=stack.name,
         files=len(stack.sources),
@@ -98,7 +116,7 @@ def inspect_city(city: ImageryInput, shots: ShotsInput = None, **options: Unpack
         classes=breaks.names(last),
         shots=LabelSummary.of(labels, breaks.count) if labels else None,
         source_labels=LabelSummary.of(source.labels, breaks.count) if source else None,
-        warnings=input_warnings(Inputs(stack, breaks, labels, None, source, ()), load_recipe(None)),
+        warnings=input_warnings(Inputs(stack, breaks, labels, None, source, ()), method),
         problems=problems,
     )
 

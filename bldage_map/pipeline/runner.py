@@ -16,10 +16,10 @@ import dask.threaded
 from dask.callbacks import Callback
 from threadpoolctl import threadpool_limits
 
-from bldage_map.errors import BldageError, InputError
-from bldage_map.fingerprints import code_digest
+from bldage_map.errors import InputError
 from bldage_map.grid import Window
 from bldage_map.options import RunOptions
+from bldage_map.pipeline import cluster
 from bldage_map.pipeline.limits import memory_limit
 from bldage_map.progress import Reporter
 
@@ -27,7 +27,6 @@ from bldage_map.progress import Reporter
 BLOCK = 128
 DEFAULT_TILE = 256
 _WORKER_BYTES = 400 * 2**20
-_CLUSTER_WAIT_SECONDS = 30
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -68,7 +67,7 @@ class Runner:
             graph[key] = (partial(_task, work, _Opaque(item)), f"shared-{name}")
         with self.reporter.step(label, len(items)) as advance:
             if self.client:
-                return self._on_cluster(graph, keys, advance)
+                return cluster.gather(self.client, self.client.get(graph, keys, sync=False), advance)
             with Callback(posttask=lambda key, *_: advance() if key[0] == name else None):
                 return self._on_threads(graph, keys)
 
@@ -76,21 +75,6 @@ class Runner:
         # Our own pool, so that no task is still writing when an error starts the clean-up.
         with ThreadPoolExecutor(self.workers) as pool:
             return list(dask.threaded.get(graph, keys, pool=pool))
-
-    def _on_cluster(
-        self, graph: dict[object, object], keys: list[tuple[str, int]], advance: Callable[[], None]
-    ) -> list[Any]:
-        from distributed import KilledWorker, as_completed
-
-        futures = self.client.get(graph, keys, sync=False)
-        try:
-            for future in as_completed(futures):
-                if future.status != "finished":
-                    future.result()
-                advance()
-            return list(self.client.gather(futures))
-        except KilledWorker as error:
-            raise BldageError("Workers died again and again on one tile. Give each more memory.") from error
 
 
 class _Opaque:
@@ -123,7 +107,7 @@ def open_runner(options: RunOptions, reporter: Reporter) -> Iterator[Runner]:
         # BLAS changes its last bits with its thread count, and Dask already fills the cores.
         stack.enter_context(threadpool_limits(1, "blas"))
         address = options.get("scheduler")
-        client = stack.enter_context(_connect(address)) if address else None
+        client = stack.enter_context(cluster.connect(address)) if address else None
         yield Runner(
             options.get("workers") or default_workers(), options.get("tile_size") or DEFAULT_TILE, reporter, client
         )
@@ -133,34 +117,3 @@ def open_runner(options: RunOptions, reporter: Reporter) -> Iterator[Runner]:
 def default_workers() -> int:
     """One a core, as far as the container's CPU and memory limits allow."""
     return max(1, min(int(dask.system.CPU_COUNT), memory_limit() // _WORKER_BYTES - 1))
-
-
-def _connect(address: str) -> Any:
-    from distributed import Client
-
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, or leave out --scheduler."
-        ) from error
-    try:
-        client.wait_for_workers(1, timeout=_CLUSTER_WAIT_SECONDS)
-        versions = set(client.run(_prepare_worker, on_error="return").values())
-    except TimeoutError as error:
-        client.close()
-        raise InputError(
-            f"The scheduler at {address} has no worker. Start some with `dask worker {address}`."
-        ) from error
-    if versions != {code_digest()}:
-        client.close()
-        raise InputError(
-            f"The workers of {address} run other versions of bldage-map or its libraries. Install the same on each."
-        )
-    return client
-
-
-def _prepare_worker() -> str:
-    """Workers that join later are started by a nanny, which limits BLAS itself."""
-    threadpool_limits(1, "blas")
-    return code_digest()

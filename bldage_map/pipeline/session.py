@@ -13,6 +13,7 @@ from bldage_map.errors import InputError, WriteError
 from bldage_map.labels.reading import NO_IMAGERY, Labels
 from bldage_map.options import RunOptions
 from bldage_map.pipeline.cache import Cache
+from bldage_map.pipeline.cluster import ClusterLostError
 from bldage_map.pipeline.featurise import has_imagery
 from bldage_map.pipeline.groundwork import Workspace
 from bldage_map.pipeline.inputs import Inputs
@@ -29,12 +30,12 @@ def open_workspace(options: RunOptions, reporter: Reporter, output: Path | None 
     cache = Cache.open(options.get("cache_dir"))
     # Tiles outlive a full output disk, unless they are what fills it.
     apart = output is not None and output.parent.stat().st_dev != cache.scratch_root.stat().st_dev
-    keep_after = WriteError if apart else SystemExit
+    keep_after = (ClusterLostError, WriteError) if apart else (ClusterLostError,)
     with cache.scratch(output, keep_after) as scratch, open_runner(options, reporter) as runner:
         yield Workspace(runner, cache, scratch, seed)
 
 
-def survey_city(inputs: Inputs, workspace: Workspace) -> tuple[City, Inputs]:
+def survey_city(inputs: Inputs, workspace: Workspace, most_blocks: int | None = None) -> tuple[City, Inputs]:
     """The surveyed city, and the inputs without the shots that turn out to have no imagery."""
     shots = inputs.shots
     city = survey(
@@ -43,6 +44,7 @@ def survey_city(inputs: Inputs, workspace: Workspace) -> tuple[City, Inputs]:
         np.union1d(shots.pixels, shots.unbuilt) if shots else np.empty(0, np.int64),
         workspace.runner,
         workspace.scratch,
+        most_blocks,
     )
     return city, replace(inputs, shots=shots and _with_imagery(shots, city, inputs, workspace))
 

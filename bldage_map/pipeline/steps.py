@@ -12,7 +12,7 @@ from bldage_map.fingerprints import code_digest, digest
 from bldage_map.labels.masks import PixelSet
 from bldage_map.pipeline.decide import Deciding, decide, rule_sample
 from bldage_map.pipeline.describing import Run
-from bldage_map.pipeline.fitting import fit_classifier, gate_correction
+from bldage_map.pipeline.fitting import fit_classifier, gate_correction, require_something_to_learn_from
 from bldage_map.pipeline.groundwork import Preparation, Workspace
 from bldage_map.pipeline.inputs import Inputs
 from bldage_map.pipeline.limits import require_space
@@ -27,6 +27,8 @@ def run_steps(inputs: Inputs, recipe: Recipe, known_shares: Array | None, worksp
     runner = workspace.runner
     with runner.timed("survey"):
         city, inputs = survey_city(inputs, workspace)
+    # The shots of a class may all have turned out to lack imagery.
+    require_something_to_learn_from(inputs, recipe)
     # Overviews add about what compression saves.
     require_space(
         output.parent, city.mapped_pixels * (inputs.breaks.count + 2), "Free some, or give another output with -o."

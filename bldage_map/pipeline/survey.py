@@ -66,8 +66,13 @@ class _Seen:
     clear_by_year: Array
 
 
-def survey(stack: Stack, mask: Mask | None, also: Array, runner: Runner, scratch: Path) -> City:
-    """`also` are pixels whose imagery is needed though they may lie outside the mask."""
+def survey(
+    stack: Stack, mask: Mask | None, also: Array, runner: Runner, scratch: Path, most_blocks: int | None = None
+) -> City:
+    """`also` are pixels whose imagery is needed though they may lie outside the mask.
+
+    With `most_blocks`, only a sample of the city is surveyed.
+    """
     before = stamps(stack.files)
     grid, key = stack.grid, digest(stack.fingerprint, mask and mask.fingerprint)
     blocks = grid.window.split(BLOCK, BLOCK)
@@ -77,6 +82,8 @@ def survey(stack: Stack, mask: Mask | None, also: Array, runner: Runner, scratch
             for part in runner.map("Reading the mask", _occupied, mask, grid.window.split(1024, 1024))
             for block in part
         )
+    if most_blocks:
+        blocks = hashed_blocks(blocks, grid, most_blocks, seed=0)
     counts = _decode(stack, {*blocks, *blocks_of(also, grid)}, runner, scratch / f"counts-{digest(stack.fingerprint)}")
     if stamps(stack.files) != before:
         raise InputChangedError(stack.name)

@@ -71,3 +71,11 @@ def test_not_a_building_takes_similar_ground_off_the_map_and_leaves_buildings(ma
     assert not after.ravel()[wrong].any()
     assert (before & ~after & ~built).sum() > 2 * len(wrong)
     assert after[before & built].mean() > 0.99
+
+
+def test_a_source_steers_the_picks(city, tmp_path):
+    def picks(name, **source):
+        suggest(city.city, count=24, output=tmp_path / name, mask=city.truth, quiet=True, **source)
+        return gpd.read_file(tmp_path / name, layer="to_label").geometry.to_wkt().tolist()
+
+    assert picks("taught.gpkg", source=city.city, source_labels=city.truth) != picks("alone.gpkg")
