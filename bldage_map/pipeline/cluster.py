@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import queue
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -38,11 +39,23 @@ def connect(address: str) -> Iterator[Any]:
         raise InputError(
             f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, or leave out --scheduler."
         ) from error
-    try:
+    # Dask logs a traceback for a lost connection, which `gather` reports in plain words.
+    with _without_dask_logs(), closing(client):
         _require_workers(client, address)
         yield client
+
+
+@contextmanager
+def _without_dask_logs() -> Iterator[None]:
+    loggers = [logging.getLogger(f"distributed.{part}") for part in ("client", "batched")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL)
+    try:
+        yield
     finally:
-        client.close()
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
 
 
 def _require_workers(client: Any, address: str) -> None:
