@@ -48,12 +48,12 @@ def test_a_raster_mask_keeps_both_halves(tmp_path, grid):
     assert at_both_ends(read_mask(LabelFile(path, MASK), ON_UTM).read(ON_UTM.window), ON_UTM) == [True, True]
 
 
-def test_a_mask_of_the_whole_world_keeps_both_halves(tmp_path):
+@pytest.mark.parametrize("zone", [32660, 32646, 32631, 32616])
+def test_a_mask_of_the_whole_world_covers_any_city(tmp_path, zone):
     world = Grid(DEGREES, Affine(1, 0, -180, 0, -1, 90), 180, 360)
     path = write_raster(tmp_path / "mask.tif", np.ones((180, 360), "uint8"), grid=world)
-    mask = read_mask(LabelFile(path, MASK), ON_UTM)
-    assert mask.read(ON_UTM.window).all()
-    assert mask.raster.windows() == [ON_UTM.window]
+    city = landsat_grid((600_000, 5_000_000, 601_000, 5_001_000), f"EPSG:{zone}")
+    assert read_mask(LabelFile(path, MASK), city).read(city.window).all()
 
 
 @pytest.mark.parametrize("grid", [ON_UTM, GRIDS["Web Mercator"]], ids=["UTM", "Web Mercator"])
