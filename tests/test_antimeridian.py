@@ -48,7 +48,7 @@ def test_a_raster_mask_keeps_both_halves(tmp_path, grid):
     assert at_both_ends(read_mask(LabelFile(path, MASK), ON_UTM).read(ON_UTM.window), ON_UTM) == [True, True]
 
 
-@pytest.mark.parametrize("zone", [32660, 32646, 32631, 32616])
+@pytest.mark.parametrize("zone", [32601, 32623, 32660])
 def test_a_mask_of_the_whole_world_covers_any_city(tmp_path, zone):
     world = Grid(DEGREES, Affine(1, 0, -180, 0, -1, 90), 180, 360)
     path = write_raster(tmp_path / "mask.tif", np.ones((180, 360), "uint8"), grid=world)
