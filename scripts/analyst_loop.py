@@ -17,12 +17,14 @@ from bldage_map import map_city, summarise
 from bldage_map.arrays import hashed_subset
 from bldage_map.assessment.estimates import StratifiedSample
 from bldage_map.assessment.evaluation import random_confusion
+from bldage_map.assessment.ranges import class_fractions
 from bldage_map.assessment.selection import CANDIDATES
 from bldage_map.assessment.suggesting import choose
 from bldage_map.assessment.testbed import open_testbed
 from bldage_map.decision.validation import class_f1
 from bldage_map.labels.breaks import Breaks
 from bldage_map.products.outputs import MapFiles
+from bldage_map.products.stored import StoredMap
 from bldage_map.recipes import load_recipe
 
 ROUNDS, PER_ROUND = 5, 40
@@ -56,7 +58,16 @@ def suggestions(args):
     print_row("random labels with the same score", f"{np.interp(chosen.mean(), np.mean(random, axis=1), sizes):.0f}")
 
 
-def coverage(_):
+def figures(sample):
+    return [
+        *map(sample.share, range(4)),
+        sample.overall_accuracy(),
+        *map(sample.users_accuracy, range(4)),
+        *map(sample.producers_accuracy, range(4)),
+    ]
+
+
+def coverage(args):
     with tempfile.TemporaryDirectory() as folder, rasterio.open(SAO_PAULO / "target_year.tif") as raster:
         years = raster.read(1)
         result = map_city(
@@ -68,17 +79,31 @@ def coverage(_):
             quiet=True,
         )
         with rasterio.open(result.path) as classes:
-            mapped, truth = classes.read(1)[years > 0] - 1, Breaks.parse(BREAKS).classify(years[years > 0])
-    rng, members, covered = (
-        np.random.default_rng(0),
-        [np.flatnonzero(mapped == index) for index in range(4)],
-        np.zeros(4),
-    )
-    for _ in range(1000):
-        points = np.concatenate([rng.choice(stratum, 100, replace=False) for stratum in members])
-        sample = StratifiedSample(mapped[points], mapped[points], truth[points], np.bincount(mapped))
-        covered += [abs(sample.area(i).value - (truth == i).sum()) <= sample.area(i).margin for i in range(4)]
-    print_row("true area inside the 95% interval", *(f"{share:.1%}" for share in covered / 1000))
+            mapped = classes.read(1)[years > 0] - 1
+        last_year = StoredMap.open(result.path).last_year
+    breaks = Breaks.parse(BREAKS)
+    years = years[years > 0].astype(int)
+    truth = breaks.classify(years)
+    census = StratifiedSample(mapped, mapped, np.eye(4)[truth], np.bincount(mapped))
+    true_values = np.array([estimate.value for estimate in figures(census)])
+    members = [np.flatnonzero(mapped == index) for index in range(4)]
+    rng = np.random.default_rng(args.first_seed)
+    for size, step in ((100, 1), (10, 1), (100, 10)):
+        found = []
+        for _ in range(args.samples):
+            points = np.concatenate([rng.choice(stratum, size, replace=False) for stratum in members])
+            first = years[points] // step * step
+            fractions = class_fractions(np.column_stack([first, first + step - 1]), mapped[points], breaks, last_year)
+            sample = StratifiedSample(mapped[points], mapped[points], fractions, census.areas)
+            found.append([(estimate.low, estimate.value, estimate.high) for estimate in figures(sample)])
+        low, value, high = np.array(found, float).transpose(2, 0, 1)
+        print_row(f"{size} points a stratum, answers to {step} years: shares, overall, user's and producer's accuracy")
+        for name, values in (
+            ("truth inside the 95% interval", (low <= true_values) & (true_values <= high)),
+            ("mean error", value - true_values),
+            ("mean width", high - low),
+        ):
+            print_row(name, *(f"{mean:.1%}" for mean in np.nanmean(values, axis=0)))
     for name, values in (("true shares", truth), ("shares as mapped", mapped)):
         print_row(name, *(f"{share:.1%}" for share in np.bincount(values) / len(values)))
 
@@ -122,6 +147,7 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0, help="tune on 100 and up")
     parser.add_argument("--with-source", action="store_true")
     parser.add_argument("--swapped", action="store_true", help="suggest in the source's districts")
+    parser.add_argument("--samples", type=int, default=300)
     parser.add_argument("--footprints", type=int, default=500_000)
     parser.add_argument("--workers", type=int)
     args = parser.parse_args()

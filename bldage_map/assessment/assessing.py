@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass, replace
 
 from bldage_map.assessment.estimates import Estimate
 from bldage_map.assessment.reference import Reference, read_reference
-from bldage_map.decision.validation import confusion
 from bldage_map.errors import BldageError
 from bldage_map.labels.inputs import REFERENCE, LabelFile, LabelInput
 from bldage_map.labels.years import NoYear
@@ -33,7 +32,10 @@ class AssessedClass:
 
 @dataclass(frozen=True)
 class Assessment:
-    """The last of `classes` is "not a building". `confusion` counts points, with a row for each mapped class."""
+    """The last of `classes` is "not a building". `confusion` counts points, with a row for each mapped class.
+
+    The classes' `hectares` and `share` estimate the city's only if `random_sample` is true.
+    """
 
     run: str
     reference: str
@@ -46,6 +48,7 @@ class Assessment:
     confusion: list[list[int]]
     true_class_given_mapped: list[list[float]]
     warnings: list[str]
+    spanning_classes: int
 
 
 @public()
@@ -70,37 +73,35 @@ def assess(
 
 
 def _assessment(reference: Reference, stored: StoredMap, name: str) -> Assessment:
-    sample, count = reference.sample, stored.breaks.count
+    sample = reference.sample
+    count = stored.breaks.count
+    names = [*stored.names, NoYear.NOT_A_BUILDING.value]
+    hectares = [*stored.class_sizes()[1], 0]
     classes = [
         AssessedClass(
-            label,
-            float(hectares),
-            sample.area(i),
-            sample.share(i),
-            sample.users_accuracy(i),
-            sample.producers_accuracy(i),
+            name=names[index],
+            hectares_as_mapped=float(hectares[index]),
+            hectares=sample.area(index),
+            share=sample.share(index),
+            users_accuracy=sample.users_accuracy(index),
+            # Without points on a class, or on unmapped ground, the sample cannot say how much of it the map finds.
+            producers_accuracy=sample.producers_accuracy(index) if index in sample.mapped else Estimate(),
         )
-        for i, (label, hectares) in enumerate(
-            zip([*stored.names, NoYear.NOT_A_BUILDING.value], [*stored.class_sizes()[1], 0], strict=True)
-        )
-    ]
-    # A class that the sample never met is left as mapped.
-    truly = [
-        [float(i == j) if (p := sample.true_given_mapped(j, i).value) is None else p for j in range(count)]
-        for i in range(count)
+        for index in range(count + 1)
     ]
     return Assessment(
-        stored.run,
-        name,
-        reference.is_random,
-        len(sample.truth),
-        reference.non_response,
-        reference.left_out,
-        sample.overall_accuracy(),
-        classes,
-        confusion(sample.mapped, sample.truth, count + 1).tolist(),
-        truly,
-        reference.warnings,
+        run=stored.run,
+        reference=name,
+        random_sample=reference.is_random,
+        points=len(sample.truth),
+        non_response=reference.non_response,
+        left_out=reference.left_out,
+        overall_accuracy=sample.overall_accuracy(),
+        classes=classes,
+        confusion=sample.confusion().tolist(),
+        true_class_given_mapped=[sample.true_given_mapped(index)[:count].tolist() for index in range(count)],
+        warnings=reference.warnings,
+        spanning_classes=reference.spanning_classes,
     )
 
 

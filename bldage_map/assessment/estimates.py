@@ -1,32 +1,48 @@
 """Accuracy and area from a stratified random sample.
 
 These are ratio estimators, so they also hold where the strata are not the map's classes (Stehman 2014).
-Where they are, they equal those of Olofsson et al. (2014).
+Where they are, they equal those of Olofsson et al. (2014). The intervals come from Dirichlet draws of each stratum's
+shares: a normal interval leaves 0-100%, and has no width where a stratum's few points agree.
 """
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bldage_map.arrays import Array
 
-_Z_95 = 1.96
+_DRAWS = 4000
+_TAIL = 0.025
+# Jeffreys' half point. Each stratum gets it on the side that widens the interval.
+_UNSEEN_POINTS = 0.5
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value and the half-width of its 95% interval. Both are None where the sample says nothing."""
+    """A value, the ends of its 95% interval, and as `margin` the distance to the farther end.
 
-    value: float | None
-    margin: float | None
+    All are None where the sample says nothing.
+    """
+
+    value: float | None = None
+    margin: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    @classmethod
+    def between(cls, low: float, value: float, high: float) -> Estimate:
+        return cls(value, max(value - low, high - value), min(low, value), max(high, value))
 
 
 @dataclass(frozen=True, eq=False)
 class StratifiedSample:
-    """Each point's stratum, mapped class and true class, and each stratum's area. Strata need two points each."""
+    """Each point's stratum and mapped class, and each stratum's area.
+
+    `truth` is (point, class): 1 for a point's true class, or fractions for the classes that its answer allows.
+    """
 
     strata: Array
     mapped: Array
@@ -34,33 +50,78 @@ class StratifiedSample:
     areas: Array
 
     def overall_accuracy(self) -> Estimate:
-        return self._ratio(self.mapped == self.truth, np.ones(len(self.truth)))
+        return self._share_of(self.truth[np.arange(len(self.mapped)), self.mapped], np.ones(len(self.mapped), bool))
 
     def users_accuracy(self, index: int) -> Estimate:
-        return self.true_given_mapped(index, index)
-
-    def true_given_mapped(self, true_class: int, mapped_class: int) -> Estimate:
-        return self._ratio((self.mapped == mapped_class) & (self.truth == true_class), self.mapped == mapped_class)
+        return self._share_of(self.truth[:, index], self.mapped == index)
 
     def producers_accuracy(self, index: int) -> Estimate:
-        return self._ratio((self.mapped == index) & (self.truth == index), self.truth == index)
+        found = self.mapped == index
+        return self._ratio(self._tally(self.truth[:, index], found), self._tally(self.truth[:, index], ~found))
 
     def share(self, index: int) -> Estimate:
-        return self._ratio(self.truth == index, np.ones(len(self.truth)))
+        return self._share_of(self.truth[:, index], np.ones(len(self.mapped), bool))
 
     def area(self, index: int) -> Estimate:
-        share, total = self.share(index), float(self.areas.sum())
-        return Estimate(total * (share.value or 0), total * (share.margin or 0))
+        share = self.share(index)
+        total = float(self.areas.sum())
+        return Estimate.between(*(total * (part or 0) for part in (share.low, share.value, share.high)))
 
-    def _ratio(self, above: Array, below: Array) -> Estimate:
-        sizes = np.maximum(np.bincount(self.strata, minlength=len(self.areas)), 2)
+    def true_given_mapped(self, index: int) -> Array:
+        """How the area mapped as a class divides over the true ones. A class that no point met stays as mapped."""
+        weights = (self.areas / self._sizes)[self.strata] * (self.mapped == index)
+        if not weights.any():
+            return np.asarray(np.eye(self.truth.shape[1])[index])
+        return np.asarray(weights @ self.truth / weights.sum())
 
-        def means(values: Array) -> Array:
-            return np.bincount(self.strata, values, len(sizes)) / sizes
+    def confusion(self) -> Array:
+        """Whole points, (mapped, true), rounded so that each row keeps its total."""
+        counts = np.array([self.truth[self.mapped == index].sum(axis=0) for index in range(self.truth.shape[1])])
+        return np.diff(counts.cumsum(axis=1).round(), prepend=0).astype(int)
 
-        if not (total := float(self.areas @ means(below))):
-            return Estimate(None, None)
-        value = float(self.areas @ means(above)) / total
-        residuals = above - value * below
-        variances = means((residuals - means(residuals)[self.strata]) ** 2) / (sizes - 1)
-        return Estimate(value, _Z_95 * math.sqrt(self.areas**2 @ variances) / total)
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.maximum(np.bincount(self.strata, minlength=len(self.areas)), 1)
+
+    def _share_of(self, fractions: Array, among: Array) -> Estimate:
+        return self._ratio(self._tally(fractions, among), self._tally(1 - fractions, among))
+
+    def _tally(self, fractions: Array, among: Array) -> _Tally:
+        def by_stratum(values: Array) -> Array:
+            return np.bincount(self.strata[among], values[among], len(self.areas))
+
+        return _Tally(
+            expected=by_stratum(fractions),
+            fewest=by_stratum(fractions == 1),
+            most=by_stratum(fractions > 0),
+            unseen=_UNSEEN_POINTS * (by_stratum(among) > 0),
+        )
+
+    def _ratio(self, hits: _Tally, misses: _Tally) -> Estimate:
+        """The area of hits, as a share of that of hits and misses."""
+        hit_area = float(self.areas @ (hits.expected / self._sizes))
+        miss_area = float(self.areas @ (misses.expected / self._sizes))
+        if not hit_area + miss_area:
+            return Estimate()
+        low = self._low_end(hits, misses)
+        high = 1 - self._low_end(misses, hits)
+        return Estimate.between(low, hit_area / (hit_area + miss_area), high)
+
+    def _low_end(self, hits: _Tally, misses: _Tally) -> float:
+        """Every answer that may count against the share does: no sample can tell where in a range its years lie."""
+        others = self._sizes - hits.fewest - misses.most
+        counts = np.array([hits.fewest, misses.most + misses.unseen, others])
+        draws = np.random.default_rng(0).standard_gamma(counts, (_DRAWS, *counts.shape))
+        hit_areas, miss_areas, _ = (draws / draws.sum(axis=1, keepdims=True) @ self.areas).T
+        shares = np.divide(hit_areas, hit_areas + miss_areas, out=np.zeros(_DRAWS), where=hit_areas > 0)
+        return float(np.quantile(shares, _TAIL))
+
+
+@dataclass(frozen=True)
+class _Tally:
+    """Points of one kind in each stratum. `unseen` is 0 where the map rules the kind out."""
+
+    expected: Array
+    fewest: Array
+    most: Array
+    unseen: Array

@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 
 from bldage_map.arrays import Array
+from bldage_map.assessment.answers import read_answers
 from bldage_map.assessment.estimates import StratifiedSample
+from bldage_map.assessment.ranges import class_fractions
 from bldage_map.assessment.sampling import MAP_RUN, STRATUM, STRATUM_HECTARES, STRATUM_POINTS
 from bldage_map.errors import InputError
 from bldage_map.labels.coverage import cover
 from bldage_map.labels.inputs import LabelFile, find_name
 from bldage_map.labels.positions import parse_coordinates
-from bldage_map.labels.reading import read_labels
 from bldage_map.labels.vectors import read_features
 from bldage_map.labels.years import NoYear
 from bldage_map.products.stored import StoredMap
@@ -30,6 +32,7 @@ class Reference:
 
     sample: StratifiedSample
     is_random: bool
+    spanning_classes: int
     non_response: int
     left_out: dict[str, int]
     warnings: list[str]
@@ -45,10 +48,11 @@ class _Design:
 
 
 def read_reference(file: LabelFile, stored: StoredMap) -> Reference:
-    count, labels = stored.breaks.count, read_labels([file], stored.grid, stored.breaks, stored.last_year)
-    pixels = np.concatenate([labels.pixels, labels.unbuilt])
-    truth = np.concatenate([labels.classes, np.full(len(labels.unbuilt), count)])[np.argsort(pixels)]
-    pixels, design = np.sort(pixels), _design(file, stored)
+    count = stored.breaks.count
+    features = None if file.is_raster else read_features(file)[0]
+    answers = read_answers(file, features, stored)
+    pixels = answers.pixels
+    design = _design(file, features, stored)
     mapped = (stored.values_at(pixels) - 1) % (count + 1)
     strata = (
         np.array([design.strata_by_pixel.get(pixel, -1) for pixel in pixels.tolist()])
@@ -57,27 +61,45 @@ def read_reference(file: LabelFile, stored: StoredMap) -> Reference:
     )
     trained = _trained_the_map(pixels, stored)
     left_out = Counter(
-        {reason: n for reason, n in labels.dropped.items() if reason not in (*_NON_RESPONSE, NoYear.NOT_A_BUILDING)}
+        {reason: n for reason, n in answers.dropped.items() if reason not in (*_NON_RESPONSE, NoYear.NOT_A_BUILDING)}
     )
     left_out["trained the map"] = int(trained.sum())
     left_out["not part of the sample" if design else "not mapped"] = int(((strata < 0) & ~trained).sum())
     keep = (strata >= 0) & ~trained
     sample = StratifiedSample(
-        strata[keep], mapped[keep], truth[keep], design.hectares if design else stored.class_sizes()[1]
+        strata=strata[keep],
+        mapped=mapped[keep],
+        truth=_truth(answers.ranges[keep], strata[keep], stored),
+        areas=design.hectares if design else stored.class_sizes()[1],
     )
     _require_two_a_stratum(sample, design.classes if design else np.arange(1, count + 1), file, +left_out)
-    blanks = sum(labels.dropped.get(reason, 0) for reason in _NON_RESPONSE) + (design.missing_rows if design else 0)
+    blanks = sum(answers.dropped.get(reason, 0) for reason in _NON_RESPONSE) + (design.missing_rows if design else 0)
+    spanning = int((np.count_nonzero(sample.truth, axis=1) > 1).sum())
+    warnings = _warnings(design, stored, blanks + left_out.total(), int(keep.sum()))
+    if spanning > 0.1 * keep.sum():
+        warnings.append(
+            f"{spanning:,} of {keep.sum():,} answers span a class break, and the intervals allow for any year in them. "
+            "To narrow the intervals, say on which side of the break those buildings lie."
+        )
     return Reference(
-        sample,
-        design is not None,
-        blanks,
-        dict(+left_out),
-        _warnings(design, stored, blanks + left_out.total(), int(keep.sum())),
+        sample=sample,
+        is_random=design is not None,
+        spanning_classes=spanning,
+        non_response=blanks,
+        left_out=dict(+left_out),
+        warnings=warnings,
     )
 
 
-def _design(file: LabelFile, stored: StoredMap) -> _Design | None:
-    features = None if file.is_raster else read_features(file)[0]
+def _truth(ranges: Array, strata: Array, stored: StoredMap) -> Array:
+    built = ~np.isnan(ranges[:, 0])
+    truth = np.zeros((len(ranges), stored.breaks.count + 1))
+    truth[built, :-1] = class_fractions(ranges[built], strata[built], stored.breaks, stored.last_year)
+    truth[~built, -1] = 1
+    return truth
+
+
+def _design(file: LabelFile, features: gpd.GeoDataFrame | None, stored: StoredMap) -> _Design | None:
     names = [
         find_name(name, () if features is None else features.columns)
         for name in (STRATUM, STRATUM_HECTARES, STRATUM_POINTS, MAP_RUN)
@@ -140,8 +162,8 @@ def _require_two_a_stratum(sample: StratifiedSample, classes: Array, file: Label
 def _warnings(design: _Design | None, stored: StoredMap, lost: int, used: int) -> list[str]:
     if design is None:
         return [
-            "The reference points are not a random sample, so these figures and their intervals may be biased. "
-            "Draw one with `bldage-map suggest --for-assessment`."
+            "The reference points are not a random sample, so the accuracy and its interval may be biased, and areas "
+            "stay as mapped. Draw one with `bldage-map suggest --for-assessment`."
         ]
     warnings = []
     if design.runs != {stored.run}:

@@ -42,5 +42,11 @@ def summarise(
         table = zone_table(stored, *read_zones(file, stored.grid))
         table.write(publication.aside(path))
         publication.publish()
-    classed, assessment = int(table.features[next(iter(table.aliases))].count()), stored.assessment
-    return Summary(path, table.features, classed, assessment is not None, assessment["warnings"] if assessment else [])
+    assessment = stored.assessment
+    return Summary(
+        path=path,
+        table=table.features,
+        zones_with_a_class=int(table.features[next(iter(table.aliases))].count()),
+        adjusted=stored.error_rates is not None,
+        warnings=assessment["warnings"] if assessment else [],
+    )

@@ -38,25 +38,31 @@ def _print_report(result: Assessment) -> None:
     left_out = describe_dropped(result.left_out) or "none"
     click.echo(f"Points used: {result.points:,}. Non-response: {result.non_response:,}. Left out: {left_out}.")
     click.echo(f"Overall accuracy: {_shown(result.overall_accuracy)}. All intervals are 95%.")
-    rows = [
-        (
-            c.name,
-            f"{c.hectares_as_mapped:,.0f}",
-            _shown(c.hectares, ",.0f"),
-            *map(_shown, (c.share, c.users_accuracy, c.producers_accuracy)),
-        )
-        for c in result.classes
-    ]
-    shared.print_table(
-        [("class", "ha as mapped", "ha adjusted", "share adjusted", "user's accuracy", "producer's accuracy"), *rows]
-    )
+    shared.print_table(_class_table(result))
     names = [c.name for c in result.classes]
     counted = [
         (name, *row) for name, row in zip([*names[:-1], "not mapped"], result.confusion, strict=True) if any(row)
     ]
-    click.echo("Points:")
+    shared_out = f" ({result.spanning_classes:,} shared among the classes that their years span)"
+    click.echo(f"Points{shared_out if result.spanning_classes else ''}:")
     shared.print_table([("mapped \\ true", *names), *counted])
 
 
+def _class_table(result: Assessment) -> list[tuple[str, ...]]:
+    classes = result.classes
+    columns = {
+        "class": [entry.name for entry in classes],
+        "ha as mapped": [f"{entry.hectares_as_mapped:,.0f}" for entry in classes],
+    }
+    if result.random_sample:
+        columns["ha adjusted"] = [_shown(entry.hectares, ",.1f") for entry in classes]
+        columns["share adjusted"] = [_shown(entry.share) for entry in classes]
+    columns["user's accuracy"] = [_shown(entry.users_accuracy) for entry in classes]
+    columns["producer's accuracy"] = [_shown(entry.producers_accuracy) for entry in classes]
+    return [tuple(columns), *zip(*columns.values(), strict=True)]
+
+
 def _shown(estimate: Estimate, form: str = ".1%") -> str:
-    return "-" if estimate.value is None else f"{estimate.value:{form}} +/- {estimate.margin:{form}}"
+    if estimate.value is None:
+        return "-"
+    return f"{estimate.value:{form}} ({estimate.low:{form}} to {estimate.high:{form}})"

@@ -26,5 +26,6 @@ def command(age_map: str, zones: str, output: str, **options: Any) -> None:
         click.echo("The adjusted fields assume that the map errs in each zone as it does over the whole city.")
     else:
         click.echo(
-            "Areas and shares are as mapped, and can be far from the truth. Run `bldage-map assess` to adjust them."
+            "Areas and shares are as mapped, and can be far from the truth. "
+            "To adjust them, run `bldage-map assess` on a random sample."
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import math
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,9 @@ def write_report(path: Path, stored: StoredMap, record: dict[str, Any], assessme
         "report.html",
         record=record,
         assessment=assessment,
+        adjusted=assessment is not None and assessment["random_sample"],
+        percent_interval=partial(_with_interval, scale=100, form="{:.1f}%", most=1),
+        km2_interval=partial(_with_interval, scale=0.01, form="{:,.2f}", most=math.inf),
         title=Path(record["inputs"][0]["name"]).stem,
         names=stored.names,
         colours=list(map(hex_colour, colours)),
@@ -50,6 +54,19 @@ def write_report(path: Path, stored: StoredMap, record: dict[str, Any], assessme
         charts=_charts(record, stored.names, colours),
     )
     path.write_text(page, "utf-8")
+
+
+def _with_interval(estimate: dict[str, Any], scale: float, form: str, most: float) -> str:
+    value = estimate["value"]
+    if value is None:
+        return "-"
+    # Assessments by 0.1.0 hold only a margin, which is 0 where they could not tell.
+    margin = estimate["margin"]
+    if not margin:
+        return form.format(scale * value)
+    low = estimate.get("low", max(value - margin, 0))
+    high = estimate.get("high", min(value + margin, most))
+    return f"{form} ({form} to {form})".format(scale * value, scale * low, scale * high)
 
 
 def _reduced(path: Path, step: int) -> Array:

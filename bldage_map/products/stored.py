@@ -74,6 +74,14 @@ class StoredMap:
     def assessment(self) -> dict[str, Any] | None:
         return read_json(self.files.assessment, self.run)
 
+    @property
+    def error_rates(self) -> Array | None:
+        """The (mapped, true) shares that adjust areas. Only a random sample gives them."""
+        assessment = self.assessment
+        if assessment is None or not assessment["random_sample"]:
+            return None
+        return np.array(assessment["true_class_given_mapped"])
+
     def companion(self, path: Path) -> RasterFile:
         raster = RasterFile.open(path) if path.exists() else None
         if raster is None or raster.header.tags.get(RUN_TAG) != self.run:

@@ -25,6 +25,7 @@ from bldage_map.labels.vectors import read_features
 from bldage_map.products import layers
 from bldage_map.products.legend import class_colours
 from bldage_map.products.stored import StoredMap
+from bldage_map.products.zone_shapes import ZoneShapes, lay_on_grid
 
 _CHUNK_ZONES = 50_000
 _CELLS_IN_MEMORY = 4_000_000
@@ -49,27 +50,24 @@ class ZoneTable:
         layers.write_geopackage(path, "building_age", self.features, qml)
 
 
-def read_zones(zones: LabelFile, grid: Grid) -> tuple[gpd.GeoDataFrame, Array]:
-    """The features, and their valid polygons in the grid's CRS (None where a feature has no area)."""
+def read_zones(zones: LabelFile, grid: Grid) -> tuple[gpd.GeoDataFrame, ZoneShapes]:
     features, _ = read_features(zones)
-    shapes = features.geometry.to_crs(grid.crs).to_numpy().copy()
-    shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
-    mixed = shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION
-    broken = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
-    shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
-    shapes[mixed] = shapely.buffer(shapes[mixed], 0)
-    shapes[~(shapely.area(shapes) > 0)] = None
     if not features.geom_type.isin(["Polygon", "MultiPolygon", "GeometryCollection"]).any():
         raise InputError(f"{zones.name} has no polygons. Give districts or building footprints.")
-    if not shapely.intersects(shapes, shapely.box(*grid.bounds(grid.crs))).any():
+    shapes = lay_on_grid(features.geometry.to_numpy(), features.crs.to_wkt(), grid)
+    extent = shapely.box(*grid.bounds(grid.crs))
+    shapely.prepare(extent)
+    if not shapely.intersects(extent, shapes.on_grid).any():
         raise elsewhere(zones, tuple(features.total_bounds), features.crs.to_wkt(), grid)
     return features, shapes
 
 
-def zone_table(stored: StoredMap, features: gpd.GeoDataFrame, shapes: Array) -> ZoneTable:
-    pixels, probabilities, confidence = _extract(stored, shapes)
-    ground = _pixel_areas(stored.grid, shapes)
-    areas, whole = pixels * ground[:, None], shapely.area(shapes) / abs(stored.grid.transform.determinant) * ground
+def zone_table(stored: StoredMap, features: gpd.GeoDataFrame, shapes: ZoneShapes) -> ZoneTable:
+    pixels, probabilities, confidence = _extract(stored, shapes.on_grid)
+    ground = _pixel_areas(stored.grid, shapes.on_grid)
+    areas = pixels * ground[:, None]
+    on_grid = shapely.area(shapes.on_grid) / abs(stored.grid.transform.determinant) * ground
+    whole = np.where(np.isnan(shapes.square_metres), on_grid, shapes.square_metres)
     mapped, main = (
         areas.sum(axis=1),
         pd.Series(pixels.round(6).argmax(axis=1) + 1, dtype="Int16").where(pixels.any(axis=1)),
@@ -87,8 +85,8 @@ def zone_table(stored: StoredMap, features: gpd.GeoDataFrame, shapes: Array) -> 
         ("share_as_mapped", "share as mapped", shares.round(4)),
         ("probability", "mean probability (%)", probabilities.round(1)),
     ]
-    if assessment := stored.assessment:
-        truly = np.array(assessment["true_class_given_mapped"])
+    truly = stored.error_rates
+    if truly is not None:
         kinds += [
             ("m2_adjusted", "adjusted area (m2)", (areas @ truly).round(1)),
             ("share_adjusted", "adjusted share", (shares @ truly).round(4)),
@@ -171,11 +169,12 @@ def _operations(sources: list[Any]) -> list[Any]:
 
 
 def _pixel_areas(grid: Grid, shapes: Array) -> Array:
-    """Square metres of ground under a pixel at each zone's middle, interpolated from a lattice."""
+    """Square metres of ground under a pixel at the middle of each zone's part of the grid."""
     from scipy.interpolate import RegularGridInterpolator
 
     axes = np.linspace(0, grid.height, 9), np.linspace(0, grid.width, 9)
     areas = RegularGridInterpolator(axes, [[grid.pixel_area(row, col) for col in axes[1]] for row in axes[0]])
-    left, bottom, right, top = np.nan_to_num(shapely.bounds(shapes)).T
+    extent = grid.bounds(grid.crs)
+    left, bottom, right, top = np.nan_to_num(shapely.bounds(shapes)).clip(extent[:2] * 2, extent[2:] * 2).T
     rows, cols = grid.to_pixels((left + right) / 2, (bottom + top) / 2, grid.crs)
     return np.asarray(areas((np.clip(rows, 0, grid.height), np.clip(cols, 0, grid.width))))

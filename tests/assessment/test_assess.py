@@ -4,8 +4,9 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 
-from bldage_map import InputError, assess, draw_sample, map_city
+from bldage_map import InputError, assess, draw_sample, map_city, summarise
 from bldage_map.assessment.estimates import StratifiedSample
 from bldage_map.labels.breaks import Breaks
 from bldage_map.products.outputs import MapFiles
@@ -15,16 +16,32 @@ from tests.support import answered, read, run
 def test_the_worked_example_of_olofsson_et_al_2014():
     counts = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 313]])
     mapped, truth = np.divmod(np.repeat(np.arange(16), counts.ravel()), 4)
-    sample = StratifiedSample(mapped, mapped, truth, 0.09 * np.array([200_000, 150_000, 3_200_000, 6_450_000]))
+    areas = 0.09 * np.array([200_000, 150_000, 3_200_000, 6_450_000])
+    sample = StratifiedSample(mapped, mapped, np.eye(4)[truth], areas)
+    assert [round(sample.area(i).value) for i in range(4)] == [21158, 11686, 285770, 581386]
+    assert [round(sample.users_accuracy(i).value, 2) for i in range(4)] == [0.88, 0.73, 0.93, 0.96]
+    assert [round(sample.producers_accuracy(i).value, 2) for i in range(4)] == [0.75, 0.85, 0.93, 0.96]
+    assert round(sample.overall_accuracy().value, 2) == 0.95
+    # With a hundred times the points, the intervals become the paper's normal ones, at a tenth of their width.
+    large = StratifiedSample(mapped.repeat(100), mapped.repeat(100), np.eye(4)[truth.repeat(100)], areas)
+    widths = [large.area(i).high - large.area(i).low for i in range(4)]
+    assert 5 * np.array(widths) == pytest.approx([6158, 3756, 15510, 16282], rel=0.06)
 
-    def rounded(estimator, digits):
-        return [(round(estimator(i).value, digits), round(estimator(i).margin, digits)) for i in range(4)]
 
-    assert rounded(sample.area, 0) == [(21158, 6158), (11686, 3756), (285770, 15510), (581386, 16282)]
-    assert rounded(sample.users_accuracy, 2) == [(0.88, 0.07), (0.73, 0.10), (0.93, 0.04), (0.96, 0.02)]
-    assert [value for value, _ in rounded(sample.producers_accuracy, 2)] == [0.75, 0.85, 0.93, 0.96]
-    assert rounded(sample.producers_accuracy, 2)[0][1] == 0.21
-    assert rounded(lambda _: sample.overall_accuracy(), 2)[0] == (0.95, 0.02)
+@pytest.mark.parametrize("size", [10, 100])
+def test_intervals_hold_a_rare_class_that_hides_in_a_large_stratum(size):
+    chances = np.array([[0.9, 0.1], [0.01, 0.99]])
+    areas = np.array([0.05, 0.95])
+    mapped = np.arange(2).repeat(size)
+    rng = np.random.default_rng(0)
+    share = areas @ chances[:, 0]
+    held = []
+    for _ in range(200):
+        truth = (rng.random(2 * size) > chances[mapped, 0]).astype(int)
+        sample = StratifiedSample(mapped, mapped, np.eye(2)[truth], areas)
+        pairs = ((sample.share(0), share), (sample.producers_accuracy(0), 0.045 / share))
+        held.append([estimate.low <= value <= estimate.high for estimate, value in pairs])
+    assert np.mean(held, axis=0).min() >= 0.93
 
 
 @pytest.fixture
@@ -115,3 +132,87 @@ def test_a_thin_stratum_is_named_by_its_class(age_map, sample):
     sample.loc[sample.stratum == 3, "year"] = None
     with pytest.raises(InputError, match="0 usable points in mapped class 3"):
         assess(age_map, sample)
+
+
+def in_decades(sample):
+    return sample.assign(year=sample.year.str.replace(r"\d$", "0s", regex=True))
+
+
+def everywhere():
+    return gpd.GeoDataFrame(geometry=[shapely.box(-180, -90, 180, 90)], crs=4326)
+
+
+def test_answers_in_decades_are_all_used(age_map, sample):
+    exact = assess(age_map, sample)
+    result = assess(age_map, in_decades(sample))
+    assert (result.points, result.left_out) == (exact.points, exact.left_out)
+    assert result.spanning_classes > 60 and "span a class break" in result.warnings[0]
+    assert np.sum(result.confusion, axis=1).tolist() == np.sum(exact.confusion, axis=1).tolist()
+    for rough, fine in zip(result.classes[:-1], exact.classes[:-1], strict=True):
+        assert rough.share.value == pytest.approx(fine.share.value, abs=0.04)
+        assert rough.share.low <= fine.share.low + 0.003 and fine.share.high - 0.003 <= rough.share.high
+
+
+@pytest.mark.parametrize("answer", ["1980-2010", "after 1975", "before 2000"])
+@pytest.mark.parametrize("as_footprints", [False, True])
+def test_a_class_that_only_ranges_reach_keeps_its_area(age_map, sample, answer, as_footprints):
+    sample["year"] = answer
+    if as_footprints:
+        sample = gpd.GeoDataFrame(sample[["year"]], geometry=sample.buffer(10))
+    result = assess(age_map, sample)
+    share = result.classes[2].share
+    assert result.spanning_classes == result.points > 550
+    assert share.low == 0 and 0.05 < share.value < 0.95 and share.high == 1
+
+
+@pytest.mark.parametrize("answer", ["road", "85", "31121", "198"])
+def test_an_unreadable_answer_stops_the_run_and_is_named(age_map, sample, tmp_path, answer):
+    sample.loc[[6, 40], "year"] = answer
+    sample[3:].to_file(tmp_path / "answers.gpkg")
+    done = run("assess", age_map, "--reference", tmp_path / "answers.gpkg")
+    assert done.returncode == 2
+    assert f"point 7 ('{answer}'), point 41 ('{answer}')" in done.stderr
+    assert not MapFiles(age_map).assessment.exists()
+
+
+def test_unreadable_answers_stop_other_points_but_not_footprints(age_map, sample):
+    sample.loc[6, "year"] = "road"
+    with pytest.raises(InputError, match=r"feature 7 \('road'\)"):
+        assess(age_map, sample[["year", "geometry"]])
+    footprints = gpd.GeoDataFrame(sample[["year"]], geometry=sample.buffer(10))
+    assert assess(age_map, footprints).left_out["unreadable year"] == 1
+
+
+@pytest.mark.parametrize("wrong", [0, 1])
+def test_ten_points_a_class_give_wide_intervals_within_bounds(age_map, sample, wrong):
+    few = sample.groupby("stratum").head(10).reset_index(drop=True)
+    few["year"] = few.stratum.map({1: "1900", 2: "1960", 3: "1990", 4: "2010"})
+    few.loc[few.index < wrong, "year"] = "not a building"
+    result = assess(age_map, few)
+    estimates = [result.overall_accuracy, result.classes[-1].share]
+    for entry in result.classes[:-1]:
+        estimates += [entry.share, entry.users_accuracy, entry.producers_accuracy]
+    assert all(estimate.margin > 0.03 for estimate in estimates)
+    assert all(0 <= estimate.low <= estimate.value <= estimate.high <= 1 for estimate in estimates)
+    assert f"({result.overall_accuracy.low:.1%} to " in MapFiles(age_map).report.read_text("utf-8")
+
+
+def test_areas_from_other_points_are_never_called_adjusted(age_map, sample, tmp_path):
+    sample[["year", "geometry"]].to_file(tmp_path / "picked.gpkg")
+    done = run("assess", age_map, "--reference", tmp_path / "picked.gpkg")
+    assert "Overall accuracy" in done.stdout and "adjusted" not in done.stdout
+    assert "adjusted" not in MapFiles(age_map).report.read_text("utf-8").lower()
+    summary = summarise(age_map, everywhere(), tmp_path / "z.csv")
+    assert not summary.adjusted and not any("adjusted" in name for name in summary.table)
+
+
+def test_an_assessment_with_margins_alone_still_opens(age_map, sample, city, tmp_path):
+    result = assess(age_map, sample)
+    path = MapFiles(age_map).assessment
+    later = {"low", "high", "spanning_classes"}
+    content = json.loads(path.read_text(), object_hook=lambda entry: {k: entry[k] for k in entry.keys() - later})
+    path.write_text(json.dumps(content | {"overall_accuracy": {"value": 0.9, "margin": 0.2}}))
+    map_city(city.city, city.shots, age_map, overwrite=True, quiet=True)
+    assert "90.0% (70.0% to 100.0%)" in MapFiles(age_map).report.read_text("utf-8")
+    table = summarise(age_map, everywhere(), tmp_path / "z.csv").table
+    assert table.class1_m2_adjusted[0] == pytest.approx(1e4 * result.classes[0].hectares.value, rel=1e-3)

@@ -8,6 +8,7 @@ import rasterio
 import rasterio.features
 import shapely
 from affine import Affine
+from pyproj import Geod, Transformer
 
 from bldage_map import InputError, map_city, run_batch, summarise
 from bldage_map.products.outputs import MapFiles
@@ -139,3 +140,69 @@ def test_whole_numbers_and_flags_beside_empty_values_stay_exact(age_map, zones, 
     (own.to_file if suffix == "gpkg" else own.to_parquet)(tmp_path / f"own.{suffix}")
     lines = summarise(age_map, tmp_path / f"own.{suffix}", tmp_path / "z.csv").path.read_text("utf-8-sig").splitlines()
     assert [line.split(",")[:3] for line in lines[1:]] == [[str(2**60 + 1), "True", "007"], ["", "", "010"]]
+
+
+def move_map(age_map, longitude, latitude, crs, size=30):
+    """Centre the map on a place. Returns its mapped pixels' longitudes and latitudes."""
+    files = MapFiles(age_map)
+    x, y = Transformer.from_crs(4326, crs, always_xy=True).transform(longitude, latitude)
+    transform = Affine(size, 0, x - 64 * size, 0, -size, y + 75 * size)
+    for path in (files.classes, files.probability, files.confidence):
+        with rasterio.open(path, "r+", IGNORE_COG_LAYOUT_BREAK="YES") as raster:
+            raster.crs = f"EPSG:{crs}"
+            raster.transform = transform
+    centres = rasterio.transform.xy(transform, *np.nonzero(read(age_map)))
+    return Transformer.from_crs(crs, 4326, always_xy=True).transform(*centres)
+
+
+def box_m2(west, south, east, north):
+    halves = [shapely.box(west, south, (west + east) / 2, north).segmentize(0.01)] * 2
+    return sum(abs(Geod(ellps="WGS84").geometry_area_perimeter(half)[0]) for half in halves)
+
+
+def summary_of(age_map, shapes, crs=4326):
+    table = summarise(age_map, gpd.GeoDataFrame(geometry=shapes, crs=crs), age_map.with_name("z.csv")).table
+    return table.mapped_m2.to_numpy(), (table.mapped_m2 + table.unmapped_m2).to_numpy()
+
+
+@pytest.mark.parametrize("crs", [4326, 3857])
+def test_huge_and_distant_boxes_get_their_own_pixels_and_true_areas(age_map, crs):
+    _, latitudes = move_map(age_map, 3, 55, 32631)
+    boxes = [(0, 55, 5, 60), (-179, -60, -120, 70), (-180, -85, 180, 85), (-179, -80, 179, 80), (92, 0, 92.01, 0.01)]
+    shapes = gpd.GeoSeries([shapely.box(*box) for box in boxes], crs=4326).to_crs(crs)
+    mapped, whole = summary_of(age_map, shapes.to_numpy(), crs)
+    pixels = [(latitudes > 55).sum(), 0, len(latitudes), len(latitudes), 0]
+    assert mapped == pytest.approx(900 * np.array(pixels), rel=3e-3)
+    assert whole == pytest.approx([box_m2(*box) for box in boxes], rel=1e-4)
+
+
+def test_the_world_with_and_without_a_hole(age_map):
+    _, latitudes = move_map(age_map, 3, 55, 32631)
+    world = shapely.box(-180, -90, 180, 90)
+    mapped, whole = summary_of(age_map, [world, world - shapely.box(0, 50, 9, 60), shapely.box(0, -90, 360, 90)])
+    assert mapped == pytest.approx(900 * len(latitudes) * np.array([1, 0, 1]), rel=2e-3)
+    assert whole == pytest.approx(5.10065622e14 - np.array([0, box_m2(0, 50, 9, 60), 0]), rel=1e-6)
+
+
+@pytest.mark.parametrize(("crs", "size"), [(32760, 30), (4326, 0.0003)])
+def test_zones_across_the_antimeridian(age_map, crs, size):
+    longitudes, _ = move_map(age_map, 180, -17, crs, size)
+    west = shapely.box(179, -18, 180, -16)
+    east = shapely.box(-180, -18, -179, -16)
+    spellings = [west | east, shapely.box(179, -18, 181, -16), shapely.box(179, -18, -179, -16)]
+    mapped, whole = summary_of(age_map, [*spellings, east, shapely.box(-170, -80, 170, 80)])
+    each = 900 if crs == 32760 else box_m2(0, -17, size, size - 17)
+    pixels = [len(longitudes)] * 3 + [(longitudes % 360 > 180).sum(), 0]
+    assert mapped == pytest.approx(each * np.array(pixels), rel=0.01)
+    assert whole[:3] == pytest.approx(box_m2(179, -18, 181, -16), rel=1e-5)
+
+
+def test_zones_around_a_pole(age_map):
+    _, latitudes = move_map(age_map, 15, 78, 32633)
+    ring = shapely.Polygon([(longitude, 70) for longitude in range(-175, 180, 10)])
+    mapped, whole = summary_of(age_map, [ring, shapely.box(-180, 70, 180, 90)])
+    assert mapped == pytest.approx(900 * len(latitudes), rel=2e-3)
+    assert whole == pytest.approx(box_m2(-180, 70, 180, 90), rel=1e-5)
+    age_map.with_name("z.csv").unlink()
+    mapped, whole = summary_of(age_map, [shapely.box(-2e6, -2e6, 2e6, 2e6)], 6931)
+    assert (mapped[0], whole[0]) == pytest.approx((900 * len(latitudes), 16e12), rel=2e-3)

@@ -1,0 +1,37 @@
+"""Answers such as "1980s", shared among the classes that they span."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bldage_map.arrays import Array
+from bldage_map.labels.breaks import Breaks
+
+# The oldest class has no start. Its last years are a period of their own, as only they compete with the next class.
+_OLDEST_PERIOD_STARTS = (100, 20)
+_ROUNDS = 50
+
+
+def class_fractions(ranges: Array, strata: Array, breaks: Breaks, last_year: int) -> Array:
+    """(point, class) chances, from each point's first and last possible year.
+
+    Each stratum is taken to have been built at a steady rate within each class. EM fits those rates to its answers.
+    """
+    edges = np.array([*(breaks.years[0] - np.array(_OLDEST_PERIOD_STARTS)), *breaks.years, last_year])
+    lengths = np.diff(edges)
+    years = np.ceil(ranges).clip(edges[0] + 1, last_year)
+    rows = np.column_stack([strata, years]).astype(np.int64)
+    answers, answer_of_point, counts = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
+    stratum, first, last = answers.T
+    overlaps = (np.minimum(last[:, None], edges[1:]) - np.maximum(first[:, None] - 1, edges[:-1])).clip(0)
+    points_by_stratum = (np.unique(stratum)[:, None] == stratum) * counts
+    slot = np.searchsorted(np.unique(stratum), stratum)
+    # The prior spreads each answer evenly over its years. Without it, wide ranges all fall into one class.
+    prior = points_by_stratum @ (overlaps / overlaps.sum(axis=1, keepdims=True))
+    rates = np.ones_like(prior)
+    for _ in range(_ROUNDS):
+        chances = overlaps * rates[slot]
+        chances /= chances.sum(axis=1, keepdims=True)
+        rates = (points_by_stratum @ chances + prior) / lengths
+    by_class = chances @ np.eye(breaks.count)[breaks.classify(edges[1:])]
+    return np.asarray((by_class / by_class.sum(axis=1, keepdims=True))[answer_of_point.ravel()])
