@@ -14,7 +14,7 @@ import shapely
 from shapely.affinity import translate
 
 from bldage_map.arrays import Array
-from bldage_map.grid import DEGREES, Grid, parse_crs, reproject
+from bldage_map.grid import DEGREES, Grid, parse_crs, reproject, same_crs
 
 _EQUAL_AREA = "EPSG:6933"
 _EARTH_RADIUS = 6_371_000
@@ -50,7 +50,9 @@ def lay_on_grid(geometries: Array, crs: str, grid: Grid) -> ZoneShapes:
     reaching = np.flatnonzero(~near)[shapely.intersects(region, own[~near])]
     shapes[reaching] = _repaired(shapely.intersection(own[reaching], region))
     shapes = _densified(shapes, _edge_length(crs))
-    shapes = _repaired(shapely.transform(shapes, lambda points: _in_grid_crs(points, crs, grid)))
+    if parse_crs(crs).is_geographic or not same_crs(crs, grid.crs):
+        shapes = shapely.transform(shapes, lambda points: _in_grid_crs(points, crs, grid))
+    shapes = _repaired(shapes)
 
     beyond = ~near | ~_within(shapely.bounds(shapes), [shapely.box(*grid.bounds(grid.crs))])
     own[beyond & near] = _repaired(own[beyond & near])
@@ -165,8 +167,15 @@ def _ground_areas(shapes: Array, crs: str) -> Array:
     Unlike a geodesic polygon's area, this also holds for more than half of the Earth.
     """
     edge_lengths = np.fmax(shapely.length(shapes) / _MEASURED_EDGES, _edge_length(crs))
-    polygons, zone_of_polygon = shapely.get_parts(_densified(shapes, edge_lengths), return_index=True)
-    rings, polygon_of_ring = shapely.get_rings(polygons, return_index=True)
+    shapes = _densified(shapes, edge_lengths)
+    # Splitting is slow, and a plain footprint is already one ring.
+    is_plain = shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON
+    is_plain &= shapely.get_num_interior_rings(shapes) == 0
+    polygons, zone_of_polygon = shapely.get_parts(np.where(is_plain, np.array(None), shapes), return_index=True)
+    split_rings, polygon_of_ring = shapely.get_rings(polygons, return_index=True)
+    rings = np.concatenate([split_rings, shapes[is_plain]])
+    zone_of_ring = np.concatenate([zone_of_polygon[polygon_of_ring], np.flatnonzero(is_plain)])
+    is_shell = np.concatenate([np.diff(polygon_of_ring, prepend=-1) > 0, is_plain[is_plain]])
     points, ring_of_point = shapely.get_coordinates(rings, return_index=True)
     longitudes, latitudes = reproject(points[:, 0], points[:, 1], crs, DEGREES)
     _, northings = reproject(np.zeros(len(points)), latitudes.clip(-90, 90), DEGREES, _EQUAL_AREA)
@@ -178,6 +187,5 @@ def _ground_areas(shapes: Array, crs: str) -> Array:
         widths = metres_a_degree * (steps - 360 * np.round(steps / 360))
     strips = np.where(np.diff(ring_of_point) == 0, widths * (heights[1:] + heights[:-1]) / 2, 0)
     ring_areas = abs(np.bincount(ring_of_point[1:], strips, len(rings)))
-    is_shell = np.diff(polygon_of_ring, prepend=-1) > 0
-    areas = np.bincount(zone_of_polygon[polygon_of_ring], np.where(is_shell, ring_areas, -ring_areas), len(shapes))
+    areas = np.bincount(zone_of_ring, np.where(is_shell, ring_areas, -ring_areas), len(shapes))
     return np.where(shapely.is_missing(shapes), np.nan, areas)
