@@ -13,24 +13,24 @@ if TYPE_CHECKING:
     from bldage_map.assessment.suggesting import suggest
     from bldage_map.assessment.summarising import summarise
     from bldage_map.batch.running import run_batch
+    from bldage_map.engine.importing import import_table
+    from bldage_map.engine.inspecting import inspect_city
+    from bldage_map.engine.mapping import map_city
+    from bldage_map.engine.record import MapResult
     from bldage_map.fetching.fetch import fetch
     from bldage_map.imagery.opening import open_stack
-    from bldage_map.pipeline.importing import import_table
-    from bldage_map.pipeline.inspecting import inspect_city
-    from bldage_map.pipeline.mapping import map_city
-    from bldage_map.pipeline.record import MapResult
     from bldage_map.simulate.example import write_example
 
 # Imported on first use, so that `--help` need not load NumPy.
 _HOMES = {
-    "MapResult": "pipeline.record",
+    "MapResult": "engine.record",
     "assess": "assessment.assessing",
     "draw_sample": "assessment.sampling",
     "evaluate": "assessment.evaluation",
     "fetch": "fetching.fetch",
-    "import_table": "pipeline.importing",
-    "inspect_city": "pipeline.inspecting",
-    "map_city": "pipeline.mapping",
+    "import_table": "engine.importing",
+    "inspect_city": "engine.inspecting",
+    "map_city": "engine.mapping",
     "open_stack": "imagery.opening",
     "run_batch": "batch.running",
     "suggest": "assessment.suggesting",

@@ -1,11 +1,31 @@
-"""The array type and the position hash behind every sample."""
+"""The named array types, and the position hash behind every sample."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+# An array of any type and shape. The names below say what one holds; docs/architecture.md has the vocabulary.
+Array: TypeAlias = NDArray[Any]
+
+# Booleans.
+Flags: TypeAlias = Array
+# Integers that index another array.
+Indexes: TypeAlias = Array
+# Ascending integers, each `row * width + col`.
+PixelNumbers: TypeAlias = Array
+# Integers, one a pixel, counted from 0.
+Classes: TypeAlias = Array
+# uint16 imagery, (year, band, ...).
+Counts: TypeAlias = Array
+# float32, (feature, pixel).
+Features: TypeAlias = Array
+# (class, ...), summing to 1 over the classes, or 0 where nothing is mapped.
+Probabilities: TypeAlias = Array
+# (class, ...), whose softmax gives probabilities.
+Scores: TypeAlias = Array
+
+NO_PIXELS: PixelNumbers = np.empty(0, np.int64)
 
 
 def position_hash(positions: Array, seed: int = 0) -> Array:

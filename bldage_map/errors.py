@@ -34,6 +34,10 @@ class LocaleError(InputError):
         )
 
 
+class CancelledError(BldageError):
+    """A `progress` callback asked for the work to stop."""
+
+
 class WriteError(BldageError):
     def __init__(self, name: str) -> None:
         super().__init__(f"Could not write {name} whole. Check that the disk has space, and run again.")

@@ -1,17 +1,42 @@
-"""Progress and notes on stderr: bars on a terminal, plain lines elsewhere."""
+"""Progress and notes: bars on a terminal, plain lines elsewhere, and events for a caller's own display."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
+from bldage_map.errors import CancelledError
 from bldage_map.urls import without_secrets
 
 
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """How far a step has come, as a `progress` callback is told. The callback cancels the work by returning False.
+
+    Attributes
+    ----------
+    step : str
+        What is being done, such as "Reading imagery".
+    done : int
+        How many of the step's parts are finished.
+    total : int or None
+        How many parts it has, if that is known.
+    """
+
+    step: str
+    done: int
+    total: int | None
+
+
+ProgressCallback = Callable[[Progress], object]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Reporter:
-    def __init__(self, quiet: bool = False) -> None:
-        self.quiet = quiet
+    quiet: bool = False
+    callback: ProgressCallback | None = None
 
     def note(self, text: str) -> None:
         if not self.quiet:
@@ -20,13 +45,30 @@ class Reporter:
     @contextmanager
     def step(self, label: str, total: int | None = None) -> Iterator[Callable[[], None]]:
         """Yields a function to call as each of `total` parts finishes."""
+        done = 0
+        self._tell(Progress(step=label, done=done, total=total))
+        with self._bar(label, total) as move_bar:
+
+            def advance() -> None:
+                nonlocal done
+                done += 1
+                move_bar()
+                self._tell(Progress(step=label, done=done, total=total))
+
+            yield advance
+
+    def _tell(self, progress: Progress) -> None:
+        if self.callback and self.callback(progress) is False:
+            raise CancelledError(f"Cancelled at the step {progress.step!r}.")
+
+    @contextmanager
+    def _bar(self, label: str, total: int | None) -> Iterator[Callable[[], None]]:
         if self.quiet or not sys.stderr.isatty():
             yield lambda: None
             return
-        from rich.console import Console
-        from rich.progress import Progress, TimeElapsedColumn
+        from rich import console, progress
 
-        columns = (*Progress.get_default_columns()[:3], TimeElapsedColumn())
-        with Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+        columns = (*progress.Progress.get_default_columns()[:3], progress.TimeElapsedColumn())
+        with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bars:
             bar = bars.add_task(f"{label:<24}", total=total)
             yield lambda: bars.advance(bar)

@@ -1,4 +1,4 @@
-"""What every public function promises: no keyword is ignored, and no token gets out."""
+"""What every public function promises: no keyword is ignored, errors name keywords, and no token gets out."""
 
 import inspect
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from bldage_map.errors import BldageError, explain
-from bldage_map.options import reject_unknown
+from bldage_map.spelling import for_caller, reject_unknown
 from bldage_map.urls import scrub_library_logs, without_secrets
 
 _Arguments = ParamSpec("_Arguments")
@@ -31,6 +31,8 @@ def public(
             try:
                 return function(*arguments, **keywords)
             except Exception as error:
+                if isinstance(error, BldageError):
+                    error.args = (for_caller(str(error)),)
                 if any(map(_holds_secret, _causes(error))):
                     error.__cause__ = error.__context__ = None
                 if not _holds_secret(error):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from bldage_map.errors import InputError, require_utf8_name
-from bldage_map.options import reject_unknown, suggestion
+from bldage_map.spelling import reject_unknown, suggestion
 
 DEFAULT_RECIPE = "final2-plus"
 Group = Literal["official", "reflectance", "events", "disturbance", "neighbourhood", "coverage", "sensors", "position"]

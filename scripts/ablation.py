@@ -9,7 +9,7 @@ from common import districts, print_row
 
 from bldage_map import evaluate
 from bldage_map.features.layout import GROUPS
-from bldage_map.labels.breaks import Breaks
+from bldage_map.settings.breaks import Breaks
 from bldage_map.simulate.city import simulate_city
 from bldage_map.simulate.climates import ARID, TEMPERATE
 from bldage_map.simulate.example import Example, write_city

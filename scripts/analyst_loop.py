@@ -22,10 +22,10 @@ from bldage_map.assessment.selection import CANDIDATES
 from bldage_map.assessment.suggesting import choose
 from bldage_map.assessment.testbed import open_testbed
 from bldage_map.decision.validation import class_f1
-from bldage_map.labels.breaks import Breaks
 from bldage_map.products.outputs import MapFiles
 from bldage_map.products.stored import StoredMap
 from bldage_map.recipes import load_recipe
+from bldage_map.settings.breaks import Breaks
 
 ROUNDS, PER_ROUND = 5, 40
 

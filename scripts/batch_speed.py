@@ -10,7 +10,7 @@ from pathlib import Path
 import geopandas as gpd
 from common import print_row
 
-from bldage_map.labels.breaks import Breaks
+from bldage_map.settings.breaks import Breaks
 from bldage_map.simulate.city import simulate_city
 from bldage_map.simulate.example import Example, write_city
 

@@ -6,7 +6,7 @@ import geopandas as gpd
 import numpy as np
 
 from bldage_map.imagery.writing import BLOCK, create_raster, create_stack
-from bldage_map.labels.breaks import Breaks
+from bldage_map.settings.breaks import Breaks
 from bldage_map.simulate.city import simulate_city
 from bldage_map.simulate.climates import ARID, TEMPERATE
 from bldage_map.simulate.example import Example, write_city

@@ -17,9 +17,9 @@ from common import print_row
 from bldage_map import open_stack
 from bldage_map.imagery.landsat import BANDS, OFFSET, SCALE
 from bldage_map.imagery.writing import band_names, create_raster
-from bldage_map.labels.breaks import Breaks
-from bldage_map.labels.inputs import SHOTS, LabelFile
 from bldage_map.labels.reading import read_labels
+from bldage_map.settings.breaks import Breaks
+from bldage_map.settings.files import SHOTS, LabelFile
 from bldage_map.simulate.city import simulate_city
 
 YEARS = range(1985, 2013, 3)
@@ -101,7 +101,7 @@ def write_labels(folder, grid, count):
 
 
 def our_labels(path, grid):
-    read_labels([LabelFile(path, SHOTS, crs=grid.crs)], grid, Breaks(), 2012)
+    read_labels([LabelFile(data=path, role=SHOTS, crs=grid.crs)], grid, Breaks(), 2012)
 
 
 def plain_labels(path):

@@ -15,8 +15,8 @@ from bldage_map.assessment.draws import card_draw, spatial_folds
 from bldage_map.assessment.evaluation import spatial_confusion
 from bldage_map.assessment.testbed import open_testbed
 from bldage_map.decision.validation import class_f1, confusion
-from bldage_map.labels.breaks import Breaks
 from bldage_map.recipes import Source, load_recipe
+from bldage_map.settings.breaks import Breaks
 
 
 def rewritten(path, folder, change):

@@ -20,7 +20,7 @@ from benchmark_cities import all_built, amsterdam_sized, write_shots
 from common import BREAKS, SAO_PAULO, print_row
 
 from bldage_map import write_example
-from bldage_map.labels.breaks import Breaks
+from bldage_map.settings.breaks import Breaks
 
 PEERS = Path(__file__).with_name("peers.py")
 # A fresh small parent, because a child's peak memory starts from its parent's.
@@ -158,7 +158,7 @@ def sao_paulo(args):
 def forest(args):
     import lightgbm
 
-    from bldage_map.classifier.tree_formats import load_forest
+    from bldage_map.estimators.tree_formats import load_forest
 
     rng = np.random.default_rng(0)
     rows = rng.standard_normal((10_240, 633), np.float32)

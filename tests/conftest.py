@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from bldage_map import map_city
-from bldage_map.labels.breaks import Breaks
+from bldage_map.settings.breaks import Breaks
 from bldage_map.simulate.city import simulate_city
 from bldage_map.simulate.climates import ARID
 from bldage_map.simulate.example import Example, write_city

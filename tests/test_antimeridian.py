@@ -10,8 +10,8 @@ from affine import Affine
 
 from bldage_map import fetch, open_stack
 from bldage_map.grid import DEGREES, Grid, landsat_grid, reproject
-from bldage_map.labels.inputs import MASK, LabelFile
 from bldage_map.labels.masks import read_mask
+from bldage_map.settings.files import MASK, LabelFile
 from tests.fetching.archive import ASSETS, make_item, save_items, serve_stac
 from tests.servers import serve_files
 from tests.support import names, read, write_raster
@@ -45,7 +45,7 @@ def test_a_stack_keeps_both_halves(tmp_path, grid):
 @pytest.mark.parametrize("grid", GRIDS.values(), ids=GRIDS)
 def test_a_raster_mask_keeps_both_halves(tmp_path, grid):
     path = write_raster(tmp_path / "mask.tif", np.ones((20, 40), "uint8"), grid=grid)
-    assert at_both_ends(read_mask(LabelFile(path, MASK), ON_UTM).read(ON_UTM.window), ON_UTM) == [True, True]
+    assert at_both_ends(read_mask(LabelFile(data=path, role=MASK), ON_UTM).read(ON_UTM.window), ON_UTM) == [True, True]
 
 
 @pytest.mark.parametrize("zone", [32601, 32623, 32660])
@@ -53,13 +53,13 @@ def test_a_mask_of_the_whole_world_covers_any_city(tmp_path, zone):
     world = Grid(DEGREES, Affine(1, 0, -180, 0, -1, 90), 180, 360)
     path = write_raster(tmp_path / "mask.tif", np.ones((180, 360), "uint8"), grid=world)
     city = landsat_grid((600_000, 5_000_000, 601_000, 5_001_000), f"EPSG:{zone}")
-    assert read_mask(LabelFile(path, MASK), city).read(city.window).all()
+    assert read_mask(LabelFile(data=path, role=MASK), city).read(city.window).all()
 
 
 @pytest.mark.parametrize("grid", [ON_UTM, GRIDS["Web Mercator"]], ids=["UTM", "Web Mercator"])
 def test_footprints_keep_both_halves(tmp_path, grid):
     gpd.GeoDataFrame(geometry=[WEST, EAST], crs=4326).to_file(tmp_path / "mask.gpkg")
-    mask = read_mask(LabelFile(tmp_path / "mask.gpkg", MASK), grid)
+    mask = read_mask(LabelFile(data=tmp_path / "mask.gpkg", role=MASK), grid)
     assert at_both_ends(mask.read(grid.window), grid) == [True, True]
 
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bldage_map.arrays import hashed_subset
+from bldage_map.engine.store import Store
 from bldage_map.grid import Grid, Window, landsat_grid
 from bldage_map.labels.masks import PixelSet
-from bldage_map.pipeline.store import Store
 
 windows = st.builds(Window, st.integers(-20, 40), st.integers(-20, 40), st.integers(1, 40), st.integers(1, 40))
 sides = st.integers(1, 17)

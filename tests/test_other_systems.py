@@ -13,8 +13,8 @@ import pytest
 
 from bldage_map import InputError
 from bldage_map.batch.manifest import read_manifest
+from bldage_map.engine.cache import Cache
 from bldage_map.errors import explain
-from bldage_map.pipeline.cache import Cache
 from bldage_map.products.publishing import claim
 from tests.support import run, wait_until
 

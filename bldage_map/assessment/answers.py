@@ -10,14 +10,15 @@ import pandas as pd
 
 from bldage_map.arrays import Array
 from bldage_map.errors import InputError
-from bldage_map.labels.breaks import Breaks
 from bldage_map.labels.coverage import cover
 from bldage_map.labels.dating import VAGUE, date_classes, date_years
 from bldage_map.labels.fields import choose_year_field, holds_classes, is_class_field, retired_records
-from bldage_map.labels.inputs import LabelFile, find_name
+from bldage_map.labels.names import find_name
 from bldage_map.labels.reading import Labels, read_labels
 from bldage_map.labels.years import NoYear, parse_year
 from bldage_map.products.stored import StoredMap
+from bldage_map.settings.breaks import Breaks
+from bldage_map.settings.files import LabelFile
 
 _UNREADABLE = [NoYear.UNREADABLE, NoYear.TWO_DIGIT, NoYear.SERIAL]
 _NAMED_POINTS = 20

@@ -9,13 +9,14 @@ from dataclasses import asdict, dataclass, replace
 from bldage_map.assessment.estimates import Estimate
 from bldage_map.assessment.reference import Reference, read_reference
 from bldage_map.errors import BldageError
-from bldage_map.labels.inputs import REFERENCE, LabelFile, LabelInput
 from bldage_map.labels.years import NoYear
 from bldage_map.products.ownership import is_foreign_assessment, is_foreign_page
 from bldage_map.products.publishing import claim
 from bldage_map.products.report import write_report
 from bldage_map.products.stored import StoredMap
 from bldage_map.public import public
+from bldage_map.settings.files import REFERENCE, LabelFile
+from bldage_map.settings.keywords import LabelInput
 
 ASSESSMENT_FORMAT = 1
 
@@ -65,7 +66,15 @@ def assess(
     """The result is also saved beside the map, where its report and `summarise` pick it up."""
     stored, file = (
         StoredMap.open(age_map),
-        LabelFile(reference, REFERENCE, year_field, layer, reference_crs, x_field, y_field),
+        LabelFile(
+            data=reference,
+            role=REFERENCE,
+            year_field=year_field,
+            layer=layer,
+            crs=reference_crs,
+            x_field=x_field,
+            y_field=y_field,
+        ),
     )
     result = _assessment(read_reference(file, stored), stored, file.name)
     problem = _save(result, stored, file)
@@ -74,7 +83,7 @@ def assess(
 
 def _assessment(reference: Reference, stored: StoredMap, name: str) -> Assessment:
     sample = reference.sample
-    count = stored.breaks.count
+    count = stored.breaks.class_count
     names = [*stored.names, NoYear.NOT_A_BUILDING.value]
     hectares = [*stored.class_sizes()[1], 0]
     classes = [

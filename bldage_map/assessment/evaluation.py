@@ -13,19 +13,17 @@ import numpy as np
 from bldage_map.arrays import Array
 from bldage_map.assessment import draws as drawing
 from bldage_map.assessment.testbed import Method, Testbed, open_testbed
-from bldage_map.decision.shares import parse_shares
 from bldage_map.decision.validation import class_f1, confusion
+from bldage_map.engine.describing import source_name
 from bldage_map.errors import InputError
-from bldage_map.imagery.discovery import ImageryInput
-from bldage_map.labels.inputs import LabelInput
-from bldage_map.options import RunOptions
-from bldage_map.pipeline.describing import source_name
 from bldage_map.products.charts import Series, line_chart
 from bldage_map.products.outputs import output_path
 from bldage_map.products.publishing import claim
-from bldage_map.progress import Reporter
 from bldage_map.public import public
 from bldage_map.recipes import load_recipe
+from bldage_map.settings.computing import Computing
+from bldage_map.settings.keywords import ImageryInput, LabelInput, RunOptions
+from bldage_map.settings.shares import parse_shares
 
 CARD_SIZES, CARD_DRAWS = (5, 25, 50, 100, 200), 5
 PROTOCOLS = ("card", "organisers")
@@ -88,12 +86,12 @@ def evaluate(
     sizes = sorted(set(shots_per_class)) or (drawing.ORGANISERS_SIZES if organisers else CARD_SIZES)
     count = (drawing.ORGANISERS_DRAWS if organisers else CARD_DRAWS) if draws is None else draws
     _check_settings(protocol, sizes, count, first_draw, spatial_draws)
-    numbers, reporter = range(first_draw, first_draw + count), Reporter(options.get("quiet", False))
+    numbers, reporter = range(first_draw, first_draw + count), Computing.from_keywords(options).reporter
     with ExitStack() as stack:
         bed = stack.enter_context(open_testbed(city, truth, loaded, options))
         chart = output_path(plot, (".svg",)) if plot else None
         publication = stack.enter_context(claim([chart], bed.inputs.files, overwrite)) if chart else None
-        shares = None if class_shares is None else parse_shares(class_shares, bed.inputs.breaks.count)
+        shares = None if class_shares is None else np.array(parse_shares(class_shares, bed.inputs.breaks.class_count))
         picks, results = _picks(bed, sizes, numbers, organisers), []
         for recipe in loaded:
             method, random, spatial = bed.prepare(recipe), [], []
@@ -108,13 +106,13 @@ def evaluate(
             publication.aside(chart).write_text(_chart(results), "utf-8")
             publication.publish()
         return Evaluation(
-            bed.inputs.class_names, bed.truth.per_class(bed.inputs.breaks.count), protocol, list(numbers), results
+            bed.inputs.class_names, bed.truth.per_class(bed.inputs.breaks.class_count), protocol, list(numbers), results
         )
 
 
 def random_confusion(bed: Testbed, method: Method, picked: Array, shares: Array | None = None) -> Array:
     mapped = bed.run(method, picked, known_shares=shares).classes
-    return confusion(np.delete(bed.truth.classes, picked), np.delete(mapped, picked), bed.inputs.breaks.count)
+    return confusion(np.delete(bed.truth.classes, picked), np.delete(mapped, picked), bed.inputs.breaks.class_count)
 
 
 def spatial_confusion(bed: Testbed, method: Method, n: int, draw: int, shares: Array | None = None) -> Array:
@@ -123,7 +121,7 @@ def spatial_confusion(bed: Testbed, method: Method, n: int, draw: int, shares: A
     for fold in np.unique(folds):
         picked = drawing.card_draw(bed.truth.classes, n, draw, among=folds != fold)
         mapped[folds == fold] = bed.run(method, picked, known_shares=shares).classes[folds == fold]
-    return confusion(bed.truth.classes, mapped, bed.inputs.breaks.count)
+    return confusion(bed.truth.classes, mapped, bed.inputs.breaks.class_count)
 
 
 def _check_settings(protocol: str, sizes: Sequence[int], draws: int, first_draw: int, spatial_draws: int) -> None:
@@ -140,7 +138,7 @@ def _check_settings(protocol: str, sizes: Sequence[int], draws: int, first_draw:
 
 def _picks(bed: Testbed, sizes: Sequence[int], numbers: range, organisers: bool) -> dict[int, list[Array]]:
     classes = bed.truth.classes
-    for name, size in zip(bed.inputs.class_names, bed.truth.per_class(bed.inputs.breaks.count), strict=True):
+    for name, size in zip(bed.inputs.class_names, bed.truth.per_class(bed.inputs.breaks.class_count), strict=True):
         if size <= max(sizes):
             raise InputError(
                 f"The truth has {size:,} pixels from {name}: too few to draw {max(sizes)} shots and score the rest. "

@@ -17,10 +17,10 @@ from bldage_map.arrays import Array
 from bldage_map.errors import InputError
 from bldage_map.grid import DEGREES, Grid, reproject
 from bldage_map.labels.fields import year_field_candidates
-from bldage_map.labels.inputs import SHOTS, LabelFile
 from bldage_map.products import layers
 from bldage_map.products.outputs import journals, output_path
 from bldage_map.products.publishing import Publication, claim
+from bldage_map.settings.files import SHOTS, LabelFile
 
 MAX_POINTS = 5000
 _BLANK = "coalesce(trim(\"year\"), '') = ''"
@@ -54,7 +54,9 @@ def _require_unanswered(path: Path) -> None:
         raise InputError(
             f"{path} exists and cannot be read, so it may hold answers. Give another output with -o."
         ) from None
-    columns = [table[name] for table in tables for name in year_field_candidates(table, LabelFile(path, SHOTS))]
+    columns = [
+        table[name] for table in tables for name in year_field_candidates(table, LabelFile(data=path, role=SHOTS))
+    ]
     if any(column.dropna().astype(str).str.strip().any() for column in columns):
         raise InputError(
             f"{path} has years filled in, and is never overwritten. Give another output with -o, and pass both as "

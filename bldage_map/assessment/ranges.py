@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from bldage_map.arrays import Array
-from bldage_map.labels.breaks import Breaks
+from bldage_map.settings.breaks import Breaks
 
 # The oldest class has no start. Its last years are a period of their own, as only they compete with the next class.
 _OLDEST_PERIOD_STARTS = (100, 20)
@@ -33,5 +33,5 @@ def class_fractions(ranges: Array, strata: Array, breaks: Breaks, last_year: int
         chances = overlaps * rates[slot]
         chances /= chances.sum(axis=1, keepdims=True)
         rates = (points_by_stratum @ chances + prior) / lengths
-    by_class = chances @ np.eye(breaks.count)[breaks.classify(edges[1:])]
+    by_class = chances @ np.eye(breaks.class_count)[breaks.classify(edges[1:])]
     return np.asarray((by_class / by_class.sum(axis=1, keepdims=True))[answer_of_point.ravel()])

@@ -16,11 +16,12 @@ from bldage_map.assessment.ranges import class_fractions
 from bldage_map.assessment.sampling import MAP_RUN, STRATUM, STRATUM_HECTARES, STRATUM_POINTS
 from bldage_map.errors import InputError
 from bldage_map.labels.coverage import cover
-from bldage_map.labels.inputs import LabelFile, find_name
+from bldage_map.labels.names import find_name
 from bldage_map.labels.positions import parse_coordinates
 from bldage_map.labels.vectors import read_features
 from bldage_map.labels.years import NoYear
 from bldage_map.products.stored import StoredMap
+from bldage_map.settings.files import LabelFile
 
 _NON_RESPONSE = (NoYear.BLANK, NoYear.UNKNOWN)
 _KEPT_LABEL_CONFIDENCE = 100
@@ -48,7 +49,7 @@ class _Design:
 
 
 def read_reference(file: LabelFile, stored: StoredMap) -> Reference:
-    count = stored.breaks.count
+    count = stored.breaks.class_count
     features = None if file.is_raster else read_features(file)[0]
     answers = read_answers(file, features, stored)
     pixels = answers.pixels
@@ -93,7 +94,7 @@ def read_reference(file: LabelFile, stored: StoredMap) -> Reference:
 
 def _truth(ranges: Array, strata: Array, stored: StoredMap) -> Array:
     built = ~np.isnan(ranges[:, 0])
-    truth = np.zeros((len(ranges), stored.breaks.count + 1))
+    truth = np.zeros((len(ranges), stored.breaks.class_count + 1))
     truth[built, :-1] = class_fractions(ranges[built], strata[built], stored.breaks, stored.last_year)
     truth[~built, -1] = 1
     return truth

@@ -10,8 +10,8 @@ import numpy as np
 
 from bldage_map.arrays import Array
 from bldage_map.assessment.points import claim_points, write_points
+from bldage_map.engine.survey import pixel_numbers
 from bldage_map.errors import InputError
-from bldage_map.pipeline.survey import pixel_numbers
 from bldage_map.products.stored import StoredMap
 from bldage_map.public import public
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from bldage_map import recipes
 from bldage_map.arrays import Array
-from bldage_map.classifier.process import prior_covariance
-from bldage_map.classifier.rows import Pixels
 from bldage_map.decision.confidence import distances_to
+from bldage_map.estimators.process import prior_covariance
+from bldage_map.estimators.rows import Pixels
 
 CANDIDATES = 3000
 APART_PIXELS = 3

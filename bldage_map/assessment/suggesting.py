@@ -14,21 +14,20 @@ import numpy as np
 from bldage_map.arrays import Array, hashed_subset, position_hash
 from bldage_map.assessment.points import claim_points, write_points
 from bldage_map.assessment.selection import CANDIDATES, most_informative
-from bldage_map.classifier.model import Groundwork
-from bldage_map.classifier.rows import Pixels
+from bldage_map.engine.featurise import has_imagery
+from bldage_map.engine.fitting import gate_correction
+from bldage_map.engine.groundwork import Preparation
+from bldage_map.engine.inputs import ShotsInput, read_inputs
+from bldage_map.engine.session import open_workspace, survey_city
+from bldage_map.engine.shots import training_shots
+from bldage_map.engine.survey import City, pixel_numbers
+from bldage_map.estimators.model import Groundwork
+from bldage_map.estimators.rows import Pixels
 from bldage_map.grid import Window
-from bldage_map.imagery.discovery import ImageryInput
-from bldage_map.options import RunOptions
-from bldage_map.pipeline.featurise import has_imagery
-from bldage_map.pipeline.fitting import gate_correction
-from bldage_map.pipeline.groundwork import Preparation
-from bldage_map.pipeline.inputs import ShotsInput, read_inputs
-from bldage_map.pipeline.session import open_workspace, survey_city
-from bldage_map.pipeline.shots import training_shots
-from bldage_map.pipeline.survey import City, pixel_numbers
-from bldage_map.progress import Reporter
 from bldage_map.public import public
 from bldage_map.recipes import Source, load_recipe
+from bldage_map.settings.computing import Computing
+from bldage_map.settings.keywords import ImageryInput, RunOptions
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def suggest(
     inputs, recipe = read_inputs(city, shots, options), load_recipe(None)
     with (
         claim_points(output, count, inputs.files, overwrite) as publication,
-        open_workspace(options, Reporter(options.get("quiet", False))) as workspace,
+        open_workspace(options, Computing.from_keywords(options).reporter) as workspace,
     ):
         surveyed, inputs = survey_city(inputs, workspace)
         labels, runner = inputs.shots, workspace.runner

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import geopandas as gpd
 
-from bldage_map.labels.inputs import ZONES, LabelFile, LabelInput
 from bldage_map.products.outputs import journals, output_path
 from bldage_map.products.publishing import claim
 from bldage_map.products.stored import StoredMap
 from bldage_map.products.zones import read_zones, zone_table
 from bldage_map.public import public
+from bldage_map.settings.files import ZONES, LabelFile
+from bldage_map.settings.keywords import LabelInput
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def summarise(
 ) -> Summary:
     """Write the polygons with their own fields and the map's figures, as a styled GeoPackage or a CSV."""
     stored, path = StoredMap.open(age_map), output_path(output, (".gpkg", ".csv"))
-    file = LabelFile(zones, ZONES, layer=zones_layer, crs=zones_crs)
+    file = LabelFile(data=zones, role=ZONES, layer=zones_layer, crs=zones_crs)
     with claim([path], [*stored.files.all, *filter(None, [file.path])], overwrite, journals(path)) as publication:
         table = zone_table(stored, *read_zones(file, stored.grid))
         table.write(publication.aside(path))

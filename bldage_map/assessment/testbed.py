@@ -10,27 +10,26 @@ from functools import partial
 import numpy as np
 
 from bldage_map.arrays import Array
-from bldage_map.classifier.model import Classifier, Groundwork, HeldOut, fit
 from bldage_map.decision.decider import Decider
+from bldage_map.engine.decide import decide_block, rule_sample
+from bldage_map.engine.featurise import is_mapped
+from bldage_map.engine.fitting import require_something_to_learn_from
+from bldage_map.engine.groundwork import Preparation, Workspace
+from bldage_map.engine.inputs import Inputs, label_files, read_inputs
+from bldage_map.engine.predict import LOWEST_PROBABILITY
+from bldage_map.engine.session import open_workspace, survey_city
+from bldage_map.engine.shots import training_shots, with_patches
+from bldage_map.engine.survey import City
 from bldage_map.errors import InputError
+from bldage_map.estimators.model import Classifier, Groundwork, HeldOut, fit
 from bldage_map.features.spectral import BATCH
 from bldage_map.grid import Grid, Window
-from bldage_map.imagery.discovery import ImageryInput
-from bldage_map.labels.inputs import TRUTH, LabelInput
 from bldage_map.labels.masks import PixelSet
 from bldage_map.labels.reading import NO_IMAGERY, Labels, read_labels
-from bldage_map.options import RunOptions
-from bldage_map.pipeline.decide import decide_block, rule_sample
-from bldage_map.pipeline.featurise import is_mapped
-from bldage_map.pipeline.fitting import require_something_to_learn_from
-from bldage_map.pipeline.groundwork import Preparation, Workspace
-from bldage_map.pipeline.inputs import Inputs, label_files, read_inputs
-from bldage_map.pipeline.predict import LOWEST_PROBABILITY
-from bldage_map.pipeline.session import open_workspace, survey_city
-from bldage_map.pipeline.shots import training_shots, with_patches
-from bldage_map.pipeline.survey import City
 from bldage_map.progress import Reporter
 from bldage_map.recipes import Recipe
+from bldage_map.settings.files import TRUTH
+from bldage_map.settings.keywords import ImageryInput, LabelInput, RunOptions
 
 MAX_TRUTH_PIXELS = 500_000
 

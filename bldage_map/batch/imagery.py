@@ -9,7 +9,7 @@ from bldage_map.batch.manifest import Job
 from bldage_map.errors import InputError
 from bldage_map.fetching.planning import Wish
 from bldage_map.fetching.record import EarlierFetch, is_foreign_record, record_path
-from bldage_map.options import FetchOptions
+from bldage_map.settings.keywords import FetchOptions
 
 
 def needs_fetching(job: Job) -> bool:

@@ -5,9 +5,9 @@ import re
 from typing import Any
 
 from bldage_map.errors import InputError
-from bldage_map.options import FetchOptions, MapOptions
+from bldage_map.settings.keywords import FetchOptions, MapOptions
 
-MAP_KEYS = [key for key in MapOptions.__annotations__ if key != "quiet"]
+MAP_KEYS = [key for key in MapOptions.__annotations__ if key not in ("quiet", "progress")]
 KEYS = [
     "name",
     "pattern",

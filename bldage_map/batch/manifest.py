@@ -12,14 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from bldage_map.batch.keys import KEYS, OWN_INPUTS, PATHS, checked
-from bldage_map.decision.shares import parse_shares
 from bldage_map.errors import InputError, LocaleError
-from bldage_map.imagery.composite import parse_season
-from bldage_map.imagery.names import parse_years
-from bldage_map.labels.breaks import Breaks
-from bldage_map.options import reject_unknown
 from bldage_map.products.outputs import MapFiles, journals, output_path
 from bldage_map.recipes import load_recipe, recipe_file
+from bldage_map.settings.breaks import Breaks
+from bldage_map.settings.lists import parse_season, parse_years
+from bldage_map.settings.shares import parse_shares
+from bldage_map.spelling import reject_unknown
 from bldage_map.urls import is_remote, without_secrets
 
 MAX_CITIES = 10_000
@@ -188,7 +187,7 @@ def _check_settings(settings: dict[str, Any]) -> None:
     output_path(settings["output"])
     load_recipe(settings.get("recipe"))
     Breaks.parse(settings.get("source_breaks"))
-    count = Breaks.parse(settings.get("breaks")).count
+    count = Breaks.parse(settings.get("breaks")).class_count
     if "class_shares" in settings:
         parse_shares(settings["class_shares"], count)
     parsers = {"years": parse_years, "source_years": parse_years, "season": parse_season, "source_season": parse_season}

@@ -14,8 +14,8 @@ from bldage_map.batch.manifest import Job, read_manifest
 from bldage_map.batch.state import BatchResult, CityStatus, State
 from bldage_map.batch.status import require_own_status, write_status
 from bldage_map.batch.supervisor import Supervisor
+from bldage_map.engine.record import now
 from bldage_map.errors import InputError
-from bldage_map.pipeline.record import now
 from bldage_map.products.stored import read_json
 from bldage_map.public import public
 from bldage_map.version import VERSION

@@ -18,7 +18,7 @@ import psutil
 
 from bldage_map.batch.manifest import Job
 from bldage_map.batch.state import CityStatus, State
-from bldage_map.pipeline.limits import memory_limit
+from bldage_map.engine.limits import memory_limit
 
 _POLL_SECONDS = 0.1
 _MEMORY_SHARE = 0.9

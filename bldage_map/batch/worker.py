@@ -21,10 +21,10 @@ from bldage_map.batch.keys import MAP_KEYS
 from bldage_map.batch.manifest import Job
 from bldage_map.batch.state import CityStatus, State
 from bldage_map.errors import InputChangedError, explain
-from bldage_map.labels.inputs import ZONES, LabelFile
-from bldage_map.options import MapOptions
 from bldage_map.products.publishing import OutputBusyError, Publication, claim
 from bldage_map.products.stored import read_json
+from bldage_map.settings.files import ZONES, LabelFile
+from bldage_map.settings.keywords import MapOptions
 
 _WATCH_SECONDS = 0.1
 
@@ -56,16 +56,12 @@ def _map_if_needed(job: Job, publication: Publication) -> CityStatus:
     before, current = input_stamps(job), fingerprints(job)
     if not (reason := reason_to_run(job, read_json(job.files.record), current)):
         return CityStatus(job.name, State.UNCHANGED)
-    from bldage_map.pipeline.mapping import map_aside
+    from bldage_map.engine.mapping import map_aside
 
     # For a fetched stack, `years` said which to fetch; its bands are named.
     options = cast(MapOptions, job.options(key for key in MAP_KEYS if not (job.fetches and key == "years")))
     zones = job.settings.get("zones")
-    zone_file = (
-        LabelFile(zones, ZONES, layer=job.settings.get("zones_layer"), crs=job.settings.get("zones_crs"))
-        if zones
-        else None
-    )
+    zone_file = LabelFile.of(zones, ZONES, job.settings) if zones else None
     map_aside(job.settings["city"], job.paths("shots"), publication, options, current, zone_file)
     if input_stamps(job) != before:
         raise InputChangedError("an input")

@@ -15,6 +15,7 @@ import click
 
 from bldage_map.cli import assess, batch, evaluate, example, fetch, import_table, inspect, make_map, suggest, summarise
 from bldage_map.errors import BldageError, InputError, explain, lacks_openmp
+from bldage_map.spelling import SPEAKS_IN_FLAGS
 
 _GRACE_SECONDS = 5
 
@@ -25,6 +26,7 @@ for _module in (example, fetch, inspect, import_table, evaluate, batch, suggest,
 
 def main() -> None:
     _leave_ascii_locale()
+    SPEAKS_IN_FLAGS.set(True)
     # Dask fills the cores, so BLAS need not start threads of its own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing the libraries makes a million objects that never die; collecting less often saves half a second.

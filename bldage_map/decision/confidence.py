@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bldage_map.arrays import Array
-from bldage_map.classifier.folds import evidence_weights
-from bldage_map.classifier.pooling import fit_logit
+from bldage_map.estimators.folds import evidence_weights
+from bldage_map.estimators.pooling import fit_logit
 from bldage_map.kernels import kernel
 
 REACH = 64

@@ -9,11 +9,11 @@ import numpy as np
 
 from bldage_map import recipes
 from bldage_map.arrays import Array
-from bldage_map.classifier.model import HeldOut
 from bldage_map.decision.confidence import REACH, Confidence, Evidence, differences_around, distances_to
 from bldage_map.decision.rule import Rule, reweighted
 from bldage_map.decision.shares import LocalShares, default_shares, estimate_shares
 from bldage_map.decision.smoothing import smooth
+from bldage_map.estimators.model import HeldOut
 from bldage_map.grid import Window
 
 _AMONG_SHOTS_PERCENTILE = 98

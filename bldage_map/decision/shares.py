@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bldage_map.arrays import Array
-from bldage_map.classifier.folds import evidence_weights
-from bldage_map.errors import InputError
+from bldage_map.estimators.folds import evidence_weights
 
 # A Dirichlet prior this flat expects shares like a real city's: uneven, but rarely under a few percent.
 _EVENNESS = 2.5
 # A handful of shots a class misjudge their own spread too, so the prior starts firmer.
 _FIRMER_SHOTS = 50
 _CANDIDATES = 20_000
-_ROUNDING = 0.05
 _TYPICAL_MEMBER_PERCENTILE, _TELLING_SHOTS = 90, 10
 # Shots are never a perfect sample of their class; this is the error that more of them do not remove.
 _SELECTION_VARIANCE = 0.001
@@ -43,41 +39,6 @@ class LocalShares:
         trust = np.clip(2 - distances / self.reach, self.covered, 1)
         shares: Array = self.among_shots[:, None] * trust + self.elsewhere[:, None] * (1 - trust)
         return shares
-
-
-def parse_shares(given: str | Sequence[float], count: int) -> Array:
-    """Fractions, percentages or counts, oldest class first.
-
-    >>> parse_shares("10%, 40%, 50%", 3).tolist()
-    [0.1, 0.4, 0.5]
-    """
-    parts = list(map(str, given))
-    if isinstance(given, str):
-        text = given.replace(",", ".") if ";" in given else given
-        parts = re.split(r"[,;\s]+", text.replace("%", "").strip("[](), "))
-    if (
-        len(parts) != count
-        or not all(re.fullmatch(r"(\d+\.?\d*|\.\d+)(e-?\d\d?)?", part) for part in parts)
-        or not any(map(float, parts))
-    ):
-        raise InputError(
-            f"Cannot use the class shares {given!r}. Give {count} numbers of 0 or more, oldest class first."
-        )
-    values: Array = np.array(parts, float)
-    if not _add_up(values, isinstance(given, str) and "%" in given):
-        raise InputError(
-            f"The class shares {given!r} add up to {values.sum():g}. Give fractions that add up to 1, percentages "
-            "that add up to 100, or whole counts."
-        )
-    shares: Array = values / values.sum()
-    return shares
-
-
-def _add_up(values: Array, as_percent: bool) -> bool:
-    """Whether they are whole, allowing for rounding, so that a slip of one digit is not scaled away."""
-    if any(abs(values.sum() / whole - 1) <= _ROUNDING for whole in ((100,) if as_percent else (1, 100))):
-        return True
-    return not as_percent and not (values % 1).any()
 
 
 def default_shares(city: Array, held_out: Array, classes: Array, weights: Array) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,8 +16,9 @@ from bldage_map.errors import InputError
 from bldage_map.fetching.antimeridian import unwrapped
 from bldage_map.fingerprints import digest
 from bldage_map.grid import DEGREES, Grid, landsat_grid, parse_crs, reproject, utm_crs
-from bldage_map.labels.inputs import LabelFile
 from bldage_map.labels.vectors import read_features
+from bldage_map.settings.files import LabelFile
+from bldage_map.settings.lists import parse_numbers
 
 MAX_SIDE_KM = 300
 _KM_PER_DEGREE = 111.2
@@ -34,14 +34,12 @@ class Area:
 
     @classmethod
     def of_bbox(cls, given: str | Sequence[float]) -> Area:
-        text = given if isinstance(given, str) else ",".join(map(str, given))
-        text = (text.replace(",", ".") if ";" in text else text).replace("\u2212", "-")
-        parts = re.split(r"[,;\s]+", text.strip("[](), "))
-        if len(parts) != 4 or not all(re.fullmatch(r"[-+]?\d+\.?\d*", part) for part in parts):
+        edges = parse_numbers(given)
+        if edges is None or len(edges) != 4:
             raise InputError(
                 f"Cannot read the box {given!r}. Give west,south,east,north in degrees, like 4.7,52.3,5.1,52.4."
             )
-        west, south, east, north = map(float, parts)
+        west, south, east, north = edges
         if west - east > 180 and west <= 180:
             east += 360
         if west >= east or south >= north:

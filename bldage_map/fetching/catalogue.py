@@ -21,8 +21,8 @@ from bldage_map.fetching.access import TIMEOUT_SECONDS, patient_retries
 from bldage_map.fetching.antimeridian import split_box
 from bldage_map.fetching.area import Area
 from bldage_map.fetching.scenes import ITEM_FIELDS, Scene, parse_item
-from bldage_map.options import suggestion
 from bldage_map.progress import Reporter
+from bldage_map.spelling import suggestion
 from bldage_map.urls import is_remote, without_secrets
 
 CATALOGUES = {

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
+from bldage_map.engine.limits import require_space
+from bldage_map.engine.runner import Runner
+from bldage_map.engine.store import Store
 from bldage_map.fetching.loading import Loader
 from bldage_map.fetching.planning import Plan, Wish, last_complete_year
 from bldage_map.fetching.record import FetchedYear
 from bldage_map.fingerprints import digest
 from bldage_map.grid import Window
 from bldage_map.imagery.landsat import BANDS
-from bldage_map.pipeline.limits import require_space
-from bldage_map.pipeline.runner import Runner
-from bldage_map.pipeline.store import Store
 from bldage_map.progress import Reporter
 from bldage_map.version import VERSION
 

@@ -12,6 +12,7 @@ from typing import Unpack
 import rasterio
 
 from bldage_map.arrays import Array
+from bldage_map.engine.cache import Cache
 from bldage_map.errors import BldageError, InputError
 from bldage_map.fetching.access import quiet_retries
 from bldage_map.fetching.compositing import composite_years
@@ -23,12 +24,12 @@ from bldage_map.imagery.landsat import BANDS
 from bldage_map.imagery.opening import MIN_YEARS
 from bldage_map.imagery.stack import SENSORS_TAG, sensors_tag
 from bldage_map.imagery.writing import band_names, create_stack, require_readable
-from bldage_map.options import FetchOptions
-from bldage_map.pipeline.cache import Cache
 from bldage_map.products.outputs import foreign_sidecars, orphaned_sidecars, output_path
 from bldage_map.products.publishing import Publication, claim, require_absent
 from bldage_map.progress import Reporter
 from bldage_map.public import public
+from bldage_map.settings.computing import Computing
+from bldage_map.settings.keywords import FetchOptions
 
 MAX_SKIPPED_SHARE = 0.25
 _GDAL_CACHE_BYTES = 32 * 2**20
@@ -55,7 +56,7 @@ def fetch(
 ) -> FetchResult:
     """Build an annual stack for a `bbox` or a `boundary`. An earlier fetch of the same area is extended."""
     path, wish = output_path(output), Wish.of(options)
-    reporter = Reporter(options.get("quiet", False))
+    reporter = Computing.from_keywords(options).reporter
     with quiet_retries():
         if dry_run:
             kept, plan, _ = _prepare(path, wish, overwrite, reporter)
@@ -105,7 +106,7 @@ def _build(
     publication: Publication,
     options: FetchOptions,
 ) -> list[FetchedYear]:
-    reporter, path = Reporter(options.get("quiet", False)), publication.targets[0]
+    reporter, path = Computing.from_keywords(options).reporter, publication.targets[0]
     reporter.note(
         f"Fetching {sum(map(len, plan.scenes.values())):,} scenes for {len(plan.scenes)} years: up to "
         f"{plan.bytes_to_read / 1e6:,.0f} MB"

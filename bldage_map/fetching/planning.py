@@ -18,11 +18,11 @@ from bldage_map.fetching.catalogue import locate, search
 from bldage_map.fetching.record import EarlierFetch, FetchedYear, Request
 from bldage_map.fetching.scenes import ASSETS, Scene, choose_scenes
 from bldage_map.grid import DEGREES, Grid, Window
-from bldage_map.imagery.composite import growing_season, parse_season
-from bldage_map.imagery.names import parse_years
-from bldage_map.labels.inputs import BOUNDARY, LabelFile
-from bldage_map.options import FetchOptions
+from bldage_map.imagery.composite import growing_season
 from bldage_map.progress import Reporter
+from bldage_map.settings.files import BOUNDARY, LabelFile
+from bldage_map.settings.keywords import FetchOptions
+from bldage_map.settings.lists import parse_season, parse_years
 from bldage_map.urls import is_remote, without_secrets
 
 FIRST_YEAR, EARLIEST_YEAR = 1984, 1982
@@ -47,11 +47,7 @@ class Wish:
         bbox, boundary, catalog = options.get("bbox"), options.get("boundary"), options.get("catalog")
         if (bbox is None) == (boundary is None):
             raise InputError("Say where to fetch with either --bbox or --boundary.")
-        file = (
-            None
-            if boundary is None
-            else LabelFile(boundary, BOUNDARY, layer=options.get("boundary_layer"), crs=options.get("boundary_crs"))
-        )
+        file = None if boundary is None else LabelFile.of(boundary, BOUNDARY, options)
         area, typed_season = Area.of_boundary(file) if file else Area.of_bbox(bbox or ""), options.get("season")
         season = parse_season(typed_season) if typed_season else growing_season(area.shape.centroid.y)
         location, per_year = (

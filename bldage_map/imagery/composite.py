@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import calendar
-import re
-
 import numpy as np
 
 from bldage_map.arrays import Array
-from bldage_map.errors import InputError
 from bldage_map.imagery.landsat import HIGHEST_VALID_COUNT, SATURATION_BITS, UNCLEAR_BITS
 from bldage_map.kernels import kernel
+from bldage_map.settings.lists import WHOLE_YEAR, parse_season
 
 HAZE_RATIO = 1.35
-WHOLE_YEAR = frozenset(range(1, 13))
 _TROPIC = 23.44
 # The grades of a view at a pixel. 0 is unusable.
 _SATURATED = 1
@@ -24,23 +20,6 @@ def growing_season(latitude: float) -> frozenset[int]:
     if abs(latitude) <= _TROPIC:
         return WHOLE_YEAR
     return parse_season("5-9" if latitude > 0 else "11-3")
-
-
-def parse_season(text: str) -> frozenset[int]:
-    """Months as a range, which may wrap round the year's end.
-
-    >>> sorted(parse_season("Nov-Feb")), sorted(parse_season("6-7")), len(parse_season("all"))
-    ([1, 2, 11, 12], [6, 7], 12)
-    """
-    if text.strip().lower() == "all":
-        return WHOLE_YEAR
-    months = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
-    months |= {spelling: n for n in WHOLE_YEAR for spelling in (str(n), f"{n:02}")}
-    ends = [months.get(part.strip()[:3]) for part in re.split(r"[-\u2013:]", text.lower())]
-    first, last = ends[0], ends[-1]
-    if first is None or last is None or len(ends) > 2:
-        raise InputError(f"Cannot read the season {text!r}. Write months as 5-9, may-sep or all.")
-    return frozenset((first - 1 + step) % 12 + 1 for step in range((last - first) % 12 + 1))
 
 
 def screen_view(counts: Array, qa_pixel: Array | None, qa_radsat: Array | None, sensor: str | None) -> Array:

@@ -6,22 +6,15 @@ import glob
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
 
 from bldage_map.errors import InputError
 from bldage_map.imagery.names import OTHER, parse_name
 from bldage_map.imagery.sources import RasterFile, Source
+from bldage_map.settings.files import CUBE_SUFFIXES, RASTER_SUFFIXES
+from bldage_map.settings.keywords import ImageryInput, RasterInput
 from bldage_map.urls import is_remote
 
-if TYPE_CHECKING:
-    import xarray as xr
-
-RasterInput: TypeAlias = "str | os.PathLike[str] | xr.DataArray | xr.Dataset"
-ImageryInput: TypeAlias = "RasterInput | Sequence[str | os.PathLike[str]]"
-
 MAX_FILES = 50_000
-_CUBE_SUFFIXES = {".nc", ".nc4", ".cdf", ".zarr"}
-RASTER_SUFFIXES = {".tif", ".tiff", ".vrt", ".img", ".jp2"} | _CUBE_SUFFIXES
 
 
 def open_source(given: RasterInput) -> Source:
@@ -88,4 +81,4 @@ def _children(folder: Path) -> list[Path]:
 def _is_cube(path: Path) -> bool:
     if path.is_dir():
         return any((path / marker).exists() for marker in ("zarr.json", ".zgroup"))
-    return path.suffix.lower() in _CUBE_SUFFIXES and path.exists()
+    return path.suffix.lower() in CUBE_SUFFIXES and path.exists()

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from bldage_map.arrays import Array
 from bldage_map.fingerprints import digest
 from bldage_map.grid import Grid, Window
-from bldage_map.imagery.composite import WHOLE_YEAR
 from bldage_map.imagery.observations import Declared, find_observations
 from bldage_map.imagery.sources import Header
 from bldage_map.imagery.stack import Stack
 from bldage_map.imagery.units import COUNTS
 from bldage_map.imagery.writing import band_names
+from bldage_map.settings.lists import WHOLE_YEAR
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from itertools import pairwise
 
-from bldage_map.errors import InputError
 from bldage_map.imagery.landsat import SENSOR_OF_SATELLITE
 
 OTHER = "other"
@@ -104,21 +103,6 @@ def without_band(name: str) -> str:
     for pattern in (*_WORDS.values(), _NUMBER, re.compile(r"(?<![a-z])sr(?![a-z])")):
         text = pattern.sub("", text)
     return re.sub("_+", "_", text).strip("_")
-
-
-def parse_years(text: str) -> tuple[int, ...]:
-    """Years as typed on the command line.
-
-    >>> parse_years("1985-1987, 1990"), parse_years("1985-1995:5")
-    ((1985, 1986, 1987, 1990), (1985, 1990, 1995))
-    """
-    years: list[int] = []
-    for part in re.split(r"[,;\s]+", re.sub(r"\s*(?:[-\u2013]|\.\.)\s*", "-", text).strip(", ")):
-        match = re.fullmatch(rf"({_YEAR})(?:-({_YEAR})(?:[:/]([1-9]\d?))?)?", part)
-        if not match or int(match[2] or match[1]) < int(match[1]):
-            raise InputError(f"Cannot read the years {text!r}. Write 1984-2025, 1985-2010:5 or 1985,1990,2000.")
-        years += range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1))
-    return tuple(years)
 
 
 def _normalised(name: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, Unpack
@@ -13,10 +12,9 @@ from bldage_map.arrays import Array
 from bldage_map.errors import InputError
 from bldage_map.grid import Window
 from bldage_map.imagery.alignment import common_grid
-from bldage_map.imagery.composite import growing_season, parse_season
-from bldage_map.imagery.discovery import ImageryInput, open_sources
-from bldage_map.imagery.landsat import BANDS, SENSORS
-from bldage_map.imagery.names import parse_years
+from bldage_map.imagery.composite import growing_season
+from bldage_map.imagery.discovery import open_sources
+from bldage_map.imagery.landsat import BANDS
 from bldage_map.imagery.observations import Declared, Layer, Observation, find_observations
 from bldage_map.imagery.sources import Source
 from bldage_map.imagery.stack import Stack
@@ -31,9 +29,10 @@ from bldage_map.imagery.units import (
     tagged_units,
     units_from_values,
 )
-from bldage_map.options import ImageryOptions
 from bldage_map.public import public
-from bldage_map.urls import without_secrets
+from bldage_map.settings.files import ImageryFile
+from bldage_map.settings.keywords import ImageryInput, ImageryOptions
+from bldage_map.spelling import flag
 
 MIN_YEARS = 3
 MAX_PIXELS = 2_000_000_000
@@ -54,19 +53,33 @@ class _Verdict(NamedTuple):
 @public(ImageryOptions)
 def open_stack(imagery: ImageryInput, **options: Unpack[ImageryOptions]) -> Stack:
     """Open a file, folder, pattern, URL or xarray object. Only headers and a few blocks are read."""
-    named = isinstance(imagery, str | os.PathLike)
-    name = without_secrets(str(imagery)) if named else "the imagery"
-    observations = find_observations(open_sources(imagery), _declared(options))
+    return read_stack(ImageryFile.of(imagery, options))
+
+
+def read_stack(file: ImageryFile) -> Stack:
+    try:
+        return _read_stack(file)
+    except InputError as error:
+        message = str(error)
+        for key in file.reading_keys():
+            message = message.replace(flag(key), flag(file.prefix + key))
+        error.args = (message,)
+        raise
+
+
+def _read_stack(file: ImageryFile) -> Stack:
+    name = file.name
+    declared = Declared(file.years, file.bands, file.band_major, file.sensor)
+    observations = find_observations(open_sources(file.data), declared)
     grid = common_grid([o.layers[band].source.header.grid for o in observations for band in BANDS])
     if grid.height * grid.width > MAX_PIXELS:
         raise InputError(
             f"{name} spans {grid.width:,} x {grid.height:,} pixels; the limit is {MAX_PIXELS:,}. "
             "Check that all its files show one area, or map the area in parts."
         )
-    typed_season = options.get("season")
-    season = parse_season(typed_season) if typed_season else growing_season(grid.centre_degrees[1])
+    season = file.season or growing_season(grid.centre_degrees[1])
     _check_blocks(observations)
-    units, basis = _decide_units(observations, options.get("units"))
+    units, basis = _decide_units(observations, file.units)
     return Stack(name, grid, tuple(observations), units, basis, season)
 
 
@@ -76,18 +89,6 @@ def require_enough_years(years: Sequence[int], name: str) -> None:
             f"{name} has images for {', '.join(map(str, years)) or 'no year'} only. Age shows as change over "
             f"time, so give at least {MIN_YEARS} years, as far apart as you can."
         )
-
-
-def _declared(options: ImageryOptions) -> Declared:
-    years, bands, sensor = options.get("years") or (), options.get("bands") or (), options.get("sensor")
-    if sensor and sensor.lower() not in SENSORS:
-        raise InputError(f"Unknown sensor {sensor!r}. Choose from {', '.join(SENSORS)}.")
-    return Declared(
-        parse_years(years) if isinstance(years, str) else tuple(years),
-        tuple(bands.replace(",", " ").split() if isinstance(bands, str) else map(str, bands)),
-        options.get("band_major", False),
-        sensor.lower() if sensor else None,
-    )
 
 
 def _check_blocks(observations: Sequence[Observation]) -> None:

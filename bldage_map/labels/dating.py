@@ -9,9 +9,9 @@ import numpy as np
 
 from bldage_map.arrays import Array
 from bldage_map.errors import InputError
-from bldage_map.labels.breaks import Breaks
-from bldage_map.labels.inputs import LabelFile
 from bldage_map.labels.years import NoYear, Span, parse_year
+from bldage_map.settings.breaks import Breaks
+from bldage_map.settings.files import LabelFile
 
 VAGUE = "vague year that spans classes"
 TOO_LATE = "built after the last image"
@@ -55,9 +55,9 @@ def date_classes(values: Array, breaks: Breaks, labels: LabelFile, called_class:
     parsed = [parse_year(value) for value in values]
     reasons = np.array([item.value if isinstance(item, NoYear) else "" for item in parsed], object)
     numbers = np.array([_whole_number(value) for value in values])
-    if numbers.max() > breaks.count:
+    if numbers.max() > breaks.class_count:
         raise InputError(
-            f"{labels.name} has class {numbers.max()}, but the breaks {breaks} make {breaks.count} classes. "
+            f"{labels.name} has class {numbers.max()}, but the breaks {breaks} make {breaks.class_count} classes. "
             "Give the breaks that its classes follow."
         )
     if numbers.max() == 1 and not called_class:
@@ -65,9 +65,9 @@ def date_classes(values: Array, breaks: Breaks, labels: LabelFile, called_class:
             f"{labels.name} holds no value above 1, so it says where buildings are but not how old. "
             "Give it as --mask, or give construction years or a field called class."
         )
-    if not labels.is_raster and (numbers == 0).any() and numbers.max() < breaks.count:
+    if not labels.is_raster and (numbers == 0).any() and numbers.max() < breaks.class_count:
         raise InputError(
-            f"The classes in {labels.name} run from 0 to {numbers.max()}. Number them 1 to {breaks.count}, "
+            f"The classes in {labels.name} run from 0 to {numbers.max()}. Number them 1 to {breaks.class_count}, "
             "oldest first, and leave unknown ones empty."
         )
     reasons[numbers > 0] = ""

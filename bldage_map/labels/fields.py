@@ -9,9 +9,10 @@ import pandas as pd
 
 from bldage_map.arrays import Array
 from bldage_map.errors import InputError
-from bldage_map.labels.breaks import MAX_CLASSES
-from bldage_map.labels.inputs import LabelFile, find_name, plain_name
+from bldage_map.labels.names import find_name, plain_name
 from bldage_map.labels.years import NoYear, Span, parse_year
+from bldage_map.settings.breaks import MAX_CLASSES
+from bldage_map.settings.files import LabelFile
 
 # Shapefiles cut names to ten letters, so the cut forms count too.
 _REGISTER_FIELDS = {

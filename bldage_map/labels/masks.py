@@ -13,10 +13,10 @@ from bldage_map.fingerprints import digest
 from bldage_map.grid import Grid, Window
 from bldage_map.labels.coverage import MIN_COVER
 from bldage_map.labels.fields import retired_records
-from bldage_map.labels.inputs import LabelFile
 from bldage_map.labels.rasters import LabelRaster
 from bldage_map.labels.reading import elsewhere, place
 from bldage_map.labels.vectors import read_features
+from bldage_map.settings.files import LabelFile
 
 
 class Mask(Protocol):

@@ -12,9 +12,10 @@ from bldage_map.arrays import Array
 from bldage_map.errors import InputError
 from bldage_map.grid import Grid, Window
 from bldage_map.imagery.alignment import read_aligned
-from bldage_map.imagery.discovery import RasterInput, open_source
+from bldage_map.imagery.discovery import open_source
 from bldage_map.imagery.sources import Source
-from bldage_map.labels.inputs import LabelFile
+from bldage_map.settings.files import LabelFile
+from bldage_map.settings.keywords import RasterInput
 
 # A finer raster is sampled at up to this many points along a pixel's side.
 _MAX_SAMPLES = 10

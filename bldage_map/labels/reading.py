@@ -13,15 +13,16 @@ from bldage_map.arrays import Array
 from bldage_map.errors import InputError
 from bldage_map.fingerprints import digest
 from bldage_map.grid import DEGREES, Bounds, Grid, parse_crs
-from bldage_map.labels.breaks import Breaks
 from bldage_map.labels.coverage import MAX_COVERED_PIXELS, Cover, cover
 from bldage_map.labels.dating import Dates, date_classes, date_years
 from bldage_map.labels.fields import choose_year_field, holds_classes, is_class_field, retired_records
-from bldage_map.labels.inputs import SHOTS, LabelFile, find_name
+from bldage_map.labels.names import find_name
 from bldage_map.labels.rasters import LabelRaster
 from bldage_map.labels.tables import POSITIONS
 from bldage_map.labels.vectors import read_features
 from bldage_map.labels.years import NoYear
+from bldage_map.settings.breaks import Breaks
+from bldage_map.settings.files import SHOTS, LabelFile
 
 OUTSIDE = "outside the imagery"
 NO_POSITION = "no position"
@@ -166,9 +167,9 @@ def _merged(entries: Cover, dates: Dates, breaks: Breaks, is_building: Array) ->
     classes = breaks.classify(mean)
     if np.isnan(mean).any():
         votes = np.bincount(
-            slot * breaks.count + dates.classes[usable.features], usable.shares, len(chosen) * breaks.count
+            slot * breaks.class_count + dates.classes[usable.features], usable.shares, len(chosen) * breaks.class_count
         )
-        classes = np.where(np.isnan(mean), votes.reshape(-1, breaks.count).round(6).argmax(axis=1), classes)
+        classes = np.where(np.isnan(mean), votes.reshape(-1, breaks.class_count).round(6).argmax(axis=1), classes)
     used = np.zeros(len(dates.reasons), bool)
     used[usable.features] = True
     dropped = Counter(

@@ -20,8 +20,9 @@ from python_calamine import CalamineError, CalamineWorkbook
 from bldage_map.arrays import Array
 from bldage_map.errors import InputError
 from bldage_map.grid import DEGREES, parse_crs
-from bldage_map.labels.inputs import LabelFile, plain_name
+from bldage_map.labels.names import plain_name
 from bldage_map.labels.positions import parse_coordinates, parse_geometries
+from bldage_map.settings.files import LabelFile
 
 TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}

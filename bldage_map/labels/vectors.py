@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import geopandas as gpd
@@ -17,8 +16,8 @@ from shapely.errors import ShapelyError
 from bldage_map.errors import InputError
 from bldage_map.grid import parse_crs
 from bldage_map.labels.fields import field_names, year_field_candidates
-from bldage_map.labels.inputs import BOUNDARY, MASK, ZONES, LabelFile, find_name
 from bldage_map.labels.integrity import require_every_geojson_feature, require_whole_last_line, require_whole_shapefile
+from bldage_map.labels.names import find_name
 from bldage_map.labels.tables import (
     TEXT_SUFFIXES,
     WORKBOOK_SUFFIXES,
@@ -27,6 +26,7 @@ from bldage_map.labels.tables import (
     read_sheets,
     with_geometry,
 )
+from bldage_map.settings.files import BOUNDARY, MASK, ZONES, LabelFile
 from bldage_map.urls import is_remote, web_address
 
 MAX_FEATURES = 5_000_000
@@ -58,7 +58,7 @@ def read_features(labels: LabelFile) -> tuple[gpd.GeoDataFrame, str]:
         from bldage_map.labels.downloading import downloaded
 
         with downloaded(url, labels.name) as copy:
-            return read_features(replace(labels, data=copy))
+            return read_features(labels.but(data=copy))
     try:
         with warnings.catch_warnings():
             # GDAL remarks on mixed types, measures and odd dates, all of which are handled further on.

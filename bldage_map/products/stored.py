@@ -15,9 +15,9 @@ from bldage_map.arrays import Array
 from bldage_map.errors import InputError
 from bldage_map.grid import Grid, Window
 from bldage_map.imagery.sources import RasterFile
-from bldage_map.labels.breaks import BREAKS_TAG, Breaks
 from bldage_map.labels.masks import PixelSet
 from bldage_map.products.outputs import MapFiles
+from bldage_map.settings.breaks import BREAKS_TAG, Breaks
 from bldage_map.urls import is_remote, without_secrets
 
 CLASSES_TAG = "BLDAGE_CLASSES"
@@ -103,7 +103,7 @@ class StoredMap:
 
     def class_sizes(self) -> tuple[Array, Array]:
         """The pixels and the hectares of each class."""
-        pixels, hectares = np.zeros(self.breaks.count, np.int64), np.zeros(self.breaks.count)
+        pixels, hectares = np.zeros(self.breaks.class_count, np.int64), np.zeros(self.breaks.class_count)
         for _, classes, each in self.windows():
             counts = np.bincount(classes.ravel(), minlength=len(pixels) + 1)[1:]
             pixels, hectares = pixels + counts, hectares + counts * each

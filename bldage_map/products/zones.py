@@ -19,13 +19,13 @@ from bldage_map.arrays import Array
 from bldage_map.errors import InputError
 from bldage_map.grid import Grid
 from bldage_map.imagery.sources import open_raster
-from bldage_map.labels.inputs import LabelFile
 from bldage_map.labels.reading import elsewhere
 from bldage_map.labels.vectors import read_features
 from bldage_map.products import layers
 from bldage_map.products.legend import class_colours
 from bldage_map.products.stored import StoredMap
 from bldage_map.products.zone_shapes import ZoneShapes, lay_on_grid
+from bldage_map.settings.files import LabelFile
 
 _CHUNK_ZONES = 50_000
 _CELLS_IN_MEMORY = 4_000_000
@@ -133,7 +133,7 @@ class _Shapes(FeatureSource):  # type: ignore[misc]
 
 def _extract(stored: StoredMap, shapes: Array) -> tuple[Array, Array, Array]:
     """For each zone: the fractional pixels of each class, its mean probabilities and its mean confidence."""
-    count, files = stored.breaks.count, stored.files
+    count, files = stored.breaks.class_count, stored.files
     pixels, means = np.zeros((len(shapes), count)), np.full((len(shapes), count + 1), np.nan)
     inside = np.flatnonzero(
         shapely.intersects(shapely.envelope(shapes), shapely.box(*stored.grid.bounds(stored.grid.crs)))

@@ -10,7 +10,7 @@ from affine import Affine
 
 from bldage_map.arrays import Array
 from bldage_map.grid import Grid, parse_crs
-from bldage_map.labels.breaks import Breaks
+from bldage_map.settings.breaks import Breaks
 from bldage_map.simulate.climates import TEMPERATE, Climate
 from bldage_map.simulate.imaging import photograph
 from bldage_map.simulate.townscape import Townscape, lay_out
@@ -38,7 +38,7 @@ def simulate_city(
     seed: int = 0,
 ) -> SimulatedCity:
     rng = np.random.default_rng(seed)
-    shares = np.ones(breaks.count) if class_shares is None else np.array(class_shares)
+    shares = np.ones(breaks.class_count) if class_shares is None else np.array(class_shares)
     town = lay_out(rng, shape, climate, (*breaks.years, years[-1]), shares / shares.sum(), built_share)
     grid = Grid(parse_crs(_CRS).to_wkt(), Affine(30, 0, _CORNER[0], 0, -30, _CORNER[1]), *shape)
     return SimulatedCity(grid, tuple(years), photograph(rng, town, climate, years), town)

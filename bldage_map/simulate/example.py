@@ -11,10 +11,10 @@ import numpy as np
 
 from bldage_map.errors import InputError
 from bldage_map.imagery.writing import create_raster, create_stack
-from bldage_map.labels.breaks import BREAKS_TAG, Breaks
 from bldage_map.products.outputs import foreign_sidecars, journals
 from bldage_map.products.publishing import claim
 from bldage_map.public import public
+from bldage_map.settings.breaks import BREAKS_TAG, Breaks
 from bldage_map.simulate.city import SimulatedCity, simulate_city
 from bldage_map.simulate.climates import ARID
 
@@ -58,7 +58,7 @@ def write_city(city: SimulatedCity, breaks: Breaks, files: Example, shots_per_cl
         truth.update_tags(**{BREAKS_TAG: str(breaks)})
         truth.write(city.town.year.astype(np.uint16), 1)
     years, rng = city.town.year.ravel(), np.random.default_rng(0)
-    members = [np.flatnonzero((years > 0) & (breaks.classify(years) == index)) for index in range(breaks.count)]
+    members = [np.flatnonzero((years > 0) & (breaks.classify(years) == index)) for index in range(breaks.class_count)]
     pixels = np.concatenate([rng.permutation(some)[:shots_per_class] for some in members])
     points = gpd.points_from_xy(*city.grid.centres(pixels), crs=city.grid.crs)
     gpd.GeoDataFrame({"year": years[pixels]}, geometry=points).to_file(files.shots, layer="shots")

@@ -8,8 +8,8 @@ import shapely
 
 from bldage_map import InputError, assess, draw_sample, map_city, summarise
 from bldage_map.assessment.estimates import StratifiedSample
-from bldage_map.labels.breaks import Breaks
 from bldage_map.products.outputs import MapFiles
+from bldage_map.settings.breaks import Breaks
 from tests.support import answered, read, run
 
 

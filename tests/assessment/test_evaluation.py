@@ -4,7 +4,7 @@ import pytest
 
 from bldage_map import InputError, evaluate, map_city
 from bldage_map.assessment.draws import card_draw, spatial_folds
-from bldage_map.labels.breaks import Breaks
+from bldage_map.settings.breaks import Breaks
 from tests.support import read
 
 
@@ -41,5 +41,5 @@ def test_spatial_folds_are_compact_and_hold_no_shot():
 
 
 def test_too_few_pixels_for_the_draw_are_refused(city):
-    with pytest.raises(InputError, match="smaller --n"):
+    with pytest.raises(InputError, match="smaller `shots_per_class`"):
         evaluate(city.city, city.truth, shots_per_class=[100_000])

@@ -8,10 +8,10 @@ from scipy.spatial.distance import cdist, pdist
 
 from bldage_map import InputError, map_city, suggest
 from bldage_map.assessment.selection import most_informative
-from bldage_map.classifier.process import prior_covariance
-from bldage_map.classifier.rows import Pixels
-from bldage_map.labels.breaks import Breaks
+from bldage_map.estimators.process import prior_covariance
+from bldage_map.estimators.rows import Pixels
 from bldage_map.recipes import Process
+from bldage_map.settings.breaks import Breaks
 from tests.support import answered, read
 
 

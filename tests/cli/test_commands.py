@@ -77,7 +77,7 @@ def broken(city, simulated, tmp_path_factory):
         ("-o", "age.png", "ends in .tif"),
         ("--recipe", "final3", "Did you mean"),
         ("--source", "cut.tif", "--source-labels"),
-        ("--workers", "0", "from 1 up"),
+        ("--workers", "0", "--workers is 0"),
     ],
 )
 def test_bad_input_exits_2_with_one_line_before_fitting(city, broken, tmp_path, option, value, message):

@@ -15,7 +15,7 @@ from affine import Affine
 from pyproj import Transformer
 
 from bldage_map.grid import Grid, landsat_grid
-from bldage_map.labels.breaks import Breaks
+from bldage_map.settings.breaks import Breaks
 from bldage_map.simulate.city import simulate_city
 from tests.support import wait_until, write_raster
 

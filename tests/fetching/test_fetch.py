@@ -15,7 +15,7 @@ from pyproj import Transformer
 
 from bldage_map import BldageError, InputError, fetch, open_stack, run_batch
 from bldage_map.fetching import access, catalogue, loading
-from bldage_map.labels.breaks import Breaks
+from bldage_map.settings.breaks import Breaks
 from tests.fetching.archive import ASSETS, make_archive, save_items, serve_stac
 from tests.servers import serve_files
 from tests.support import command, read, run, wait_until

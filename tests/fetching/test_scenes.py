@@ -9,8 +9,9 @@ from bldage_map.fetching.area import Area
 from bldage_map.fetching.catalogue import search
 from bldage_map.fetching.planning import Wish, last_complete_year, make_plan
 from bldage_map.fetching.scenes import choose_scenes, parse_item
-from bldage_map.imagery.composite import WHOLE_YEAR, growing_season
+from bldage_map.imagery.composite import growing_season
 from bldage_map.progress import Reporter
+from bldage_map.settings.lists import WHOLE_YEAR
 from tests.fetching.archive import make_item, save_items
 
 AREA = Area.of_bbox("5.5,52,6.5,52.5")

@@ -87,7 +87,7 @@ def test_years_in_different_units(tmp_path):
 
 def test_declared_layouts(tmp_path):
     unnamed = write_raster(tmp_path / "s.tif", COUNTS)
-    with pytest.raises(InputError, match=r"no names.*--years"):
+    with pytest.raises(InputError, match=r"no names.*`years"):
         open_stack(unnamed)
     with pytest.raises(InputError, match="has 18 bands"):
         open_stack(unnamed, years="1990-1993", bands=BANDS)
@@ -102,7 +102,7 @@ def test_a_file_per_year(tmp_path):
     write_raster(tmp_path / "named" / "mask.tif", COUNTS[0, 0])
     assert_same(tmp_path / "named")
     assert_same(f"{tmp_path}/named/landsat_*.tif")
-    with pytest.raises(InputError, match="--bands"):
+    with pytest.raises(InputError, match="`bands"):
         open_stack(tmp_path / "bare")
     assert_same(tmp_path / "bare", bands=[*BANDS, "thermal"])
 
@@ -138,7 +138,7 @@ def test_band_numbers_need_a_sensor_where_the_year_leaves_it_open(tmp_path):
     path = write_raster(
         tmp_path / "s.tif", counts, [f"B{n}_{year}" for year in (2014, 2015, 2025) for n in range(1, 8)]
     )
-    with pytest.raises(InputError, match="--sensor"):
+    with pytest.raises(InputError, match="`sensor"):
         open_stack(path)
     assert np.array_equal(read_stack(path, sensor="OLI")[:, :, 8:], COUNTS[:, :, 8:])
 
@@ -228,7 +228,7 @@ def test_degrees_are_mapped_on_a_30_m_grid(tmp_path):
     [
         (COUNTS, names(YEARS), {"crs": None}, "no CRS"),
         (COUNTS * 0, names(YEARS), {}, "holds no data"),
-        (reflectance(COUNTS) * 100, names(YEARS), {}, "--units"),
+        (reflectance(COUNTS) * 100, names(YEARS), {}, "`units"),
         (COUNTS, [*names(YEARS)[:-1], "2010_thermal"], {}, "2010 has no swir2"),
         (COUNTS, [*names(YEARS)[:-1], "2010_blue"], {}, "more than once|has no swir2"),
         (COUNTS, [f"{i // 6}_{BANDS[i % 6]}" for i in range(18)], {}, "Cannot tell the year"),
@@ -284,7 +284,7 @@ def test_a_changed_sidecar_or_vrt_source_changes_the_fingerprint(clean, tmp_path
 def test_names_that_only_count_the_bands_are_no_band_numbers(tmp_path):
     for year, counts in zip(YEARS, COUNTS, strict=True):
         write_raster(tmp_path / f"{year}.tif", np.concatenate([counts, counts[:1]]), [f"Band_{n}" for n in range(1, 8)])
-    with pytest.raises(InputError, match="--bands"):
+    with pytest.raises(InputError, match="`bands"):
         open_stack(tmp_path)
     assert_same(tmp_path, bands="1,2,3,4,5,7,6")
 

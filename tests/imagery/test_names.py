@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bldage_map import InputError
-from bldage_map.imagery.composite import growing_season, parse_season
-from bldage_map.imagery.names import parse_name, parse_years
+from bldage_map.imagery.composite import growing_season
+from bldage_map.imagery.names import parse_name
+from bldage_map.settings.lists import parse_season, parse_years
 from tests.support import BANDS
 
 

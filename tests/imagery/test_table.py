@@ -4,7 +4,7 @@ import pytest
 import rasterio
 
 from bldage_map import InputError, evaluate, import_table, open_stack
-from bldage_map.pipeline.inputs import read_inputs
+from bldage_map.engine.inputs import read_inputs
 from tests.features.reference import features_of
 from tests.support import read
 
@@ -145,7 +145,7 @@ def test_the_default_composite_is_the_summer_median(tmp_path):
     ("spoil", "message"),
     [
         (lambda table: table.drop(columns="NIR_2"), "NIR_2"),
-        (lambda table: table.assign(city="Basra"), "--crs"),
+        (lambda table: table.assign(city="Basra"), "`crs"),
         (lambda table: pd.concat([table, table.head(1)]), "several rows"),
         (lambda table: table.head(0), "0 rows"),
     ],

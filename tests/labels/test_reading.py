@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from bldage_map import InputError
 from bldage_map.grid import Window, parse_crs
-from bldage_map.labels.breaks import Breaks
 from bldage_map.labels.coverage import cover
-from bldage_map.labels.inputs import MASK, SHOTS, SOURCE, LabelFile
 from bldage_map.labels.masks import read_mask
 from bldage_map.labels.reading import read_labels
+from bldage_map.settings.breaks import Breaks
+from bldage_map.settings.files import MASK, SHOTS, SOURCE, LabelFile
 from tests.support import GRID, write_raster
 
 PIXELS, YEARS = [30, 100, 205, 410], [1930, 1984, 1985, 2015]
@@ -24,7 +24,7 @@ PLANE = pd.DataFrame({"year": YEARS, "x": POINTS.geometry.x, "y": POINTS.geometr
 
 
 def labels_of(data, role=SHOTS, **how):
-    return read_labels([LabelFile(data, role, **how)], GRID, Breaks(), 2020)
+    return read_labels([LabelFile(data=data, role=role, **how)], GRID, Breaks(), 2020)
 
 
 def assert_clean(data, **how):
@@ -209,7 +209,7 @@ def test_footprints_give_an_area_weighted_year_where_they_cover_15_percent():
     assert (source.pixels.tolist(), source.years.tolist()) == ([0], [1925])
     assert source.dropped == {"covers under 15% of a pixel": 1, "unknown year": 1}
     assert labels_of(buildings).pixels.tolist() == [0, 2]
-    assert np.flatnonzero(read_mask(LabelFile(buildings, MASK), GRID).read(GRID.window)).tolist() == [0, 2, 4]
+    assert np.flatnonzero(read_mask(LabelFile(data=buildings, role=MASK), GRID).read(GRID.window)).tolist() == [0, 2, 4]
 
 
 def test_a_huge_footprint_trains_no_more_than_a_house():
@@ -237,7 +237,7 @@ def test_rasters_on_the_same_and_on_a_finer_grid(tmp_path):
     path = write_raster(tmp_path / "fine.tif", fine, grid=GRID.cropped(Window(1, 1, 1, 2)).refined(10))
     labels = labels_of(path, SOURCE)
     assert (labels.pixels.tolist(), labels.years.tolist()) == ([25], [1925])
-    assert np.flatnonzero(read_mask(LabelFile(path, MASK), GRID).read(GRID.window)).tolist() == [25]
+    assert np.flatnonzero(read_mask(LabelFile(data=path, role=MASK), GRID).read(GRID.window)).tolist() == [25]
 
 
 def test_a_date_of_record_is_not_taken_for_the_year():
@@ -292,7 +292,7 @@ def test_frames_without_an_active_geometry(tmp_path):
     assert_clean(gpd.GeoDataFrame(TABLE))
     pd.DataFrame(DEGREES.to_wkb()).to_parquet(tmp_path / "s.parquet")
     assert_clean(tmp_path / "s.parquet")
-    assert read_mask(LabelFile(POINTS.geometry, MASK), GRID).pixels.tolist() == PIXELS
+    assert read_mask(LabelFile(data=POINTS.geometry, role=MASK), GRID).pixels.tolist() == PIXELS
     with pytest.raises(InputError, match="Several fields"):
         labels_of(pd.concat([TABLE, TABLE.year], axis=1))
 
@@ -345,7 +345,7 @@ def test_a_layer_of_shots_is_not_taken_for_the_mask(tmp_path):
     POINTS.to_file(tmp_path / "s.gpkg", layer="shots")
     footprints(((0, 0, 1, 1), 0)).drop(columns="year").to_file(tmp_path / "s.gpkg", layer="buildings")
     with pytest.raises(InputError, match=r"shots, buildings.*--mask-layer"):
-        read_mask(LabelFile(tmp_path / "s.gpkg", MASK), GRID)
+        read_mask(LabelFile(data=tmp_path / "s.gpkg", role=MASK), GRID)
 
 
 @pytest.mark.parametrize(("fill", "dtype"), [(-9999, "int16"), (255, "uint8")])
@@ -355,4 +355,4 @@ def test_untagged_fill_in_a_raster(tmp_path, fill, dtype):
     path = write_raster(tmp_path / "s.tif", classes.reshape(20, 24))
     assert labels_of(path).classes.tolist() == [0, 1, 2, 3]
     if fill < 0:
-        assert np.flatnonzero(read_mask(LabelFile(path, MASK), GRID).read(GRID.window)).tolist() == PIXELS
+        assert np.flatnonzero(read_mask(LabelFile(data=path, role=MASK), GRID).read(GRID.window)).tolist() == PIXELS

@@ -10,9 +10,9 @@ import pytest
 
 from bldage_map import InputError
 from bldage_map.grid import landsat_grid, parse_crs
-from bldage_map.labels.breaks import Breaks
-from bldage_map.labels.inputs import SHOTS, LabelFile
 from bldage_map.labels.reading import place_features, read_labels
+from bldage_map.settings.breaks import Breaks
+from bldage_map.settings.files import SHOTS, LabelFile
 
 BREAKS = Breaks()
 
@@ -23,7 +23,7 @@ def grid_over(crs, *bounds):
 
 def years_of(path, grid, **how):
     """Each record's year, or None where it is dropped."""
-    dates = place_features(LabelFile(path, SHOTS, **how), grid, BREAKS, 2025).dates
+    dates = place_features(LabelFile(data=path, role=SHOTS, **how), grid, BREAKS, 2025).dates
     return [None if reason else year for year, reason in zip(dates.years, dates.reasons, strict=True)]
 
 
@@ -45,7 +45,7 @@ def test_bag_with_history(real_data):
     assert years_of(path, grid) == query(
         path, f"SELECT CASE WHEN {known} THEN oorspronkelijkBouwjaar END FROM Pand ORDER BY rowid"
     )
-    dropped = read_labels([LabelFile(path, SHOTS)], grid, BREAKS, 2025).dropped
+    dropped = read_labels([LabelFile(data=path, role=SHOTS)], grid, BREAKS, 2025).dropped
     assert dropped["superseded"] == 13098 - 7797
     assert {"demolished", "not built yet"} < set(dropped)
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bldage_map import InputError
-from bldage_map.labels.breaks import Breaks
 from bldage_map.labels.years import NoYear, Span, parse_year
+from bldage_map.settings.breaks import Breaks
 
 SPELLINGS = ["%Y", " %Y ", "%Y.0", "%Y,0", "'%Y", "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y%m%d", "%Y-%m"]
 SPELLINGS += ["%d %B %Y", "%b %d, %Y", "%d-%b-%Y", "%Y-%m-%dT00:00:00+01:00", "%Y/%m/%d 12:30", "built %Y"]

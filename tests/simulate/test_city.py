@@ -3,7 +3,7 @@ import pytest
 
 from bldage_map.features import gate
 from bldage_map.features.calibration import Calibration
-from bldage_map.labels.breaks import Breaks
+from bldage_map.settings.breaks import Breaks
 from bldage_map.simulate.city import simulate_city
 from bldage_map.simulate.climates import ARID, TEMPERATE
 from bldage_map.simulate.townscape import Cover

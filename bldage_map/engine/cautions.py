@@ -1,0 +1,77 @@
+"""What a run warns of."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bldage_map.decision.validation import CrossValidation
+from bldage_map.engine.fitting import taught_classes
+from bldage_map.engine.inputs import Inputs
+from bldage_map.labels.years import NoYear
+from bldage_map.recipes import Recipe
+
+_FEW_SHOTS = 5
+
+
+def input_warnings(inputs: Inputs, recipe: Recipe) -> list[str]:
+    warnings = list(_class_warnings(inputs, recipe))
+    for reason in (NoYear.TWO_DIGIT, NoYear.SERIAL, NoYear.UNREADABLE):
+        if inputs.shots and (count := inputs.shots.dropped.get(reason, 0)):
+            warnings.append(f"Shots were dropped ({reason}: {count:,}). Write their years with four digits.")
+    return [*warnings, *_source_warnings(inputs, recipe)]
+
+
+def _class_warnings(inputs: Inputs, recipe: Recipe) -> Iterator[str]:
+    sizes = inputs.shots.per_class(inputs.breaks.class_count) if inputs.shots else [0] * inputs.breaks.class_count
+    remedy = "Add some or, if the city has no such buildings, drop the class from --breaks."
+    for name, size, taught in zip(inputs.class_names, sizes, taught_classes(inputs, recipe), strict=True):
+        if not size and not taught and (inputs.shots or inputs.source):
+            yield f"No shot or source label is from {name}, so that class is not mapped. {remedy}"
+        elif not size and inputs.shots:
+            source = "source" if inputs.source else "simulated source"
+            yield f"No shot is from {name}, so that class rests on the {source} alone. {remedy}"
+        elif 0 < size < _FEW_SHOTS:
+            yield f"Only {size} of the shots {'is' if size == 1 else 'are'} from {name}. Give {_FEW_SHOTS} or more."
+
+
+def _source_warnings(inputs: Inputs, recipe: Recipe) -> Iterator[str]:
+    if not (source := inputs.source):
+        return
+    if not recipe.source.use:
+        yield f"The recipe {recipe.name} uses no source, so --source has no effect."
+        return
+    own, theirs = inputs.stack.years, source.stack.years
+    if min(own[-1], theirs[-1]) - max(own[0], theirs[0]) < (own[-1] - own[0]) / 2:
+        yield f"The source's images ({theirs[0]}-{theirs[-1]}) span under half of the city's years, so it helps little."
+    if source.breaks != inputs.breaks:
+        yield (
+            f"The source is classed at {source.breaks} and the city at {inputs.breaks}, so their classes are matched "
+            f"by order. To match them by year, give --source-breaks {inputs.breaks}."
+        )
+
+
+def skill_warnings(inputs: Inputs, validation: CrossValidation | None) -> list[str]:
+    if not inputs.shots:
+        return ["No shots were given, so nothing in this city has checked the map or its confidence."]
+    if validation is None:
+        return [
+            "The shots are too few, or too close together, to check whether the map beats chance. Give several for "
+            "each class, from different parts of the city."
+        ]
+    if validation.beats_chance:
+        return []
+    low, high = validation.balanced_accuracy_interval
+    return [
+        "This map is not shown to beat chance: held-out shots were right "
+        f"{validation.balanced_accuracy:.0%} of the time ({low:.0%} to {high:.0%}), and guessing gives "
+        f"{validation.chance:.0%}. Check the shots' years and positions, and add more."
+    ]
+
+
+def gate_warnings(built_share: float | None) -> list[str]:
+    if built_share is None:
+        return []
+    return [
+        f"Buildings were found from the imagery ({built_share:.0%} of it), which also takes in roads and "
+        "yards. Footprints as --mask would be better."
+    ]

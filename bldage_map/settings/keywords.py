@@ -1,0 +1,88 @@
+"""The keyword options of the public functions. Their names are the command line's."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
+
+from bldage_map.progress import ProgressCallback
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+    import xarray as xr
+
+PathInput: TypeAlias = "str | os.PathLike[str]"
+RasterInput: TypeAlias = "PathInput | xr.DataArray | xr.Dataset"
+ImageryInput: TypeAlias = "RasterInput | Sequence[PathInput]"
+LabelInput: TypeAlias = "PathInput | gpd.GeoDataFrame | xr.DataArray | dict[str, Any]"
+ShotsInput: TypeAlias = "LabelInput | Sequence[LabelInput] | None"
+
+
+class ImageryOptions(TypedDict, total=False):
+    """How to read imagery whose names and tags do not say enough."""
+
+    years: str | Sequence[int] | None
+    bands: str | Sequence[str] | None
+    band_major: bool
+    sensor: str | None
+    units: str | None
+    season: str | None
+
+
+class InputOptions(ImageryOptions, total=False):
+    """Everything that says what the inputs are."""
+
+    breaks: str | Sequence[int] | None
+    year_field: str | None
+    layer: str | None
+    shots_crs: str | None
+    x_field: str | None
+    y_field: str | None
+    mask: LabelInput | None
+    mask_layer: str | None
+    mask_crs: str | None
+    source: ImageryInput | None
+    source_years: str | Sequence[int] | None
+    source_bands: str | Sequence[str] | None
+    source_band_major: bool
+    source_sensor: str | None
+    source_units: str | None
+    source_season: str | None
+    source_labels: LabelInput | None
+    source_breaks: str | Sequence[int] | None
+    source_year_field: str | None
+    source_layer: str | None
+    source_crs: str | None
+
+
+class RunOptions(InputOptions, total=False):
+    """The inputs, and how to work on them."""
+
+    seed: int
+    tile_size: int | None
+    workers: int | None
+    scheduler: str | None
+    cache_dir: PathInput | None
+    quiet: bool
+    progress: ProgressCallback | None
+
+
+class MapOptions(RunOptions, total=False):
+    recipe: str | os.PathLike[str] | None
+    class_shares: str | Sequence[float] | None
+    overwrite: bool
+
+
+class FetchOptions(TypedDict, total=False):
+    bbox: str | Sequence[float] | None
+    boundary: LabelInput | None
+    boundary_layer: str | None
+    boundary_crs: str | None
+    years: str | Sequence[int] | None
+    catalog: str | os.PathLike[str] | None
+    scenes_per_year: int
+    season: str | None
+    cache_dir: PathInput | None
+    quiet: bool
+    progress: ProgressCallback | None
