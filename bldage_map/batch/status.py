@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import uuid
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -12,6 +11,7 @@ from urllib.parse import quote
 
 from bldage_map.batch.state import BatchResult
 from bldage_map.errors import InputError
+from bldage_map.folders import write_whole
 from bldage_map.products.ownership import is_foreign_json, is_foreign_page
 from bldage_map.products.pages import render
 
@@ -41,10 +41,6 @@ def write_status(result: BatchResult, folder: Path) -> None:
         render("status.html", batch=result, counts=counts, link=link, file_name=os.path.basename),
     )
     for path, text in zip(status_files(Path(result.manifest), folder), texts, strict=True):
-        draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-        try:
+        with write_whole(path) as draft:
             # A city may be named after a folder whose name is not UTF-8.
             draft.write_text(text, "utf-8", "replace")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)

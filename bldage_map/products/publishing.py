@@ -18,7 +18,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from bldage_map.errors import BldageError, InputError, require_utf8_name
-from bldage_map.folders import try_writing_in
+from bldage_map.folders import try_writing_in, write_whole
 from bldage_map.products.outputs import orphaned_sidecars
 
 _JOURNAL = "journal"
@@ -70,10 +70,9 @@ class Publication:
             for target in filter(Path.exists, self.targets):
                 # Changes nothing, but fails on Windows while QGIS holds the file open.
                 target.rename(target)
-            draft = self.staging / f"{_JOURNAL}.partial"
-            draft.write_text(json.dumps({"move": written, "remove": stale}), "utf-8")
-            _flush(draft)
-            draft.replace(self.staging / _JOURNAL)
+            with write_whole(self.staging / _JOURNAL) as draft:
+                draft.write_text(json.dumps({"move": written, "remove": stale}), "utf-8")
+                _flush(draft)
             self.finish()
         except OSError as error:
             raise BldageError(
