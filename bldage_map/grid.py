@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from affine import Affine
+from odc.geo.geobox import GeoBox
 from pyproj import CRS, Geod, Transformer
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, Flags, PixelNumbers
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 DEGREES = "EPSG:4326"
 Bounds = tuple[float, float, float, float]
+
+_OUTLINE_POINTS_A_SIDE = 21
+# An edge this share of a pixel past a boundary is rounding error, and claims no further pixel.
+_EDGE_TOLERANCE = 1e-3
+_LANDSAT_PIXEL_METRES = 30
+_LANDSAT_EDGE_METRES = 15
 
 
 class Window(NamedTuple):
@@ -33,14 +44,18 @@ class Window(NamedTuple):
         return Window(self.row - halo, self.col - halo, self.height + 2 * halo, self.width + 2 * halo)
 
     def overlap(self, other: Window) -> Window | None:
-        row, col = max(self.row, other.row), max(self.col, other.col)
+        row = max(self.row, other.row)
+        col = max(self.col, other.col)
         height = min(self.row + self.height, other.row + other.height) - row
         width = min(self.col + self.width, other.col + other.width) - col
-        return Window(row, col, height, width) if height > 0 and width > 0 else None
+        if height <= 0 or width <= 0:
+            return None
+        return Window(row, col, height, width)
 
     def within(self, outer: Window) -> tuple[slice, slice]:
         """Where this window lies in an array that covers `outer`."""
-        row, col = self.row - outer.row, self.col - outer.col
+        row = self.row - outer.row
+        col = self.col - outer.col
         return slice(row, row + self.height), slice(col, col + self.width)
 
     def cells(self, height: int, width: int) -> list[Window]:
@@ -57,7 +72,8 @@ class Window(NamedTuple):
         >>> [piece.shape for piece in Window(0, 0, 4, 5).split(4, 4)]
         [(4, 4), (4, 1)]
         """
-        return [part for cell in self.cells(height, width) if (part := cell.overlap(self))]
+        parts = (cell.overlap(self) for cell in self.cells(height, width))
+        return [part for part in parts if part]
 
     @property
     def ranges(self) -> tuple[tuple[int, int], tuple[int, int]]:
@@ -66,7 +82,8 @@ class Window(NamedTuple):
 
     @classmethod
     def around(cls, rows: Array, cols: Array) -> Window:
-        row, col = int(rows.min()), int(cols.min())
+        row = int(rows.min())
+        col = int(cols.min())
         return cls(row, col, int(rows.max()) - row + 1, int(cols.max()) - col + 1)
 
 
@@ -105,7 +122,9 @@ def _world_width(crs: str) -> float | None:
     if not np.isfinite(x).all():
         return None
     at_equator = float(x[1] - x[0])
-    return at_equator if at_equator > 1 and math.isclose(at_equator, x[3] - x[2]) else None
+    at_60_north = float(x[3] - x[2])
+    is_cylindrical = at_equator > 1 and math.isclose(at_equator, at_60_north)
+    return at_equator if is_cylindrical else None
 
 
 def _wrapped_near(x: Array, middle: float, crs: str) -> Array:
@@ -119,7 +138,10 @@ def _wrapped_near(x: Array, middle: float, crs: str) -> Array:
 
 @dataclass(frozen=True)
 class Grid:
-    """Where a raster's pixels lie. A pixel is numbered `row * width + col`."""
+    """Where a raster's pixels lie. A pixel is numbered `row * width + col`.
+
+    It adds to odc-geo's `GeoBox` what mapping needs: exact pixel edges, and longitudes that run on past 180 degrees.
+    """
 
     crs: str
     transform: Affine
@@ -127,35 +149,55 @@ class Grid:
     width: int
 
     @property
+    def geobox(self) -> GeoBox:
+        return GeoBox((self.height, self.width), self.transform, self.crs)
+
+    def coordinates(self) -> dict[Hashable, xr.DataArray]:
+        """xarray's coordinates for the dimensions ("y", "x"): the pixels' centres, and `spatial_ref`."""
+        from odc.geo.xr import xr_coords
+
+        return dict(xr_coords(self.geobox, dims=("y", "x")))
+
+    @property
     def window(self) -> Window:
         return Window(0, 0, self.height, self.width)
 
     def to_world(self, rows: Array, cols: Array) -> tuple[Array, Array]:
         """Coordinates of fractional pixel positions; (0, 0) is the first pixel's outer corner."""
-        t = self.transform
-        return t.a * cols + t.b * rows + t.c, t.d * cols + t.e * rows + t.f
+        x, y = self.geobox.pix2wld(cols, rows)
+        return x, y
 
     def to_pixels(self, x: Array, y: Array, crs: str) -> tuple[Array, Array]:
         """Fractional rows and columns of coordinates in `crs`."""
         x, y = reproject(x, y, crs, self.crs)
-        x = _wrapped_near(x, float(self._centre[0][0]), self.crs)
+        middle_x, _ = self._centre
+        x = _wrapped_near(x, float(middle_x[0]), self.crs)
+        # GeoBox multiplies by a rounded inverse, which can put a point on a pixel's edge in the pixel before.
         t = self.transform
+        determinant = t.a * t.e - t.b * t.d
         with np.errstate(invalid="ignore"):
-            east, north, determinant = x - t.c, y - t.f, t.a * t.e - t.b * t.d
-            return (t.a * north - t.d * east) / determinant, (t.e * east - t.b * north) / determinant
+            east = x - t.c
+            north = y - t.f
+            rows = (t.a * north - t.d * east) / determinant
+            cols = (t.e * east - t.b * north) / determinant
+        return rows, cols
 
-    def holds(self, rows: Array, cols: Array) -> Array:
+    def holds(self, rows: Array, cols: Array) -> Flags:
         return (rows >= 0) & (rows < self.height) & (cols >= 0) & (cols < self.width)
 
-    def centres(self, pixels: Array) -> tuple[Array, Array]:
+    def centres(self, pixels: PixelNumbers) -> tuple[Array, Array]:
         rows, cols = np.divmod(pixels, self.width)
         return self.to_world(rows + 0.5, cols + 0.5)
 
     def outline(self) -> tuple[Array, Array]:
         """Points along the edge, dense enough to bound the grid in another CRS."""
-        along, zero, one = np.linspace(0, 1, 21), np.zeros(21), np.ones(21)
+        # GeoBox's own boundary is in single precision.
+        along = np.linspace(0, 1, _OUTLINE_POINTS_A_SIDE)
+        zero = np.zeros_like(along)
+        one = np.ones_like(along)
         rows = np.concatenate([zero, along, one, along[::-1]]) * self.height
-        return self.to_world(rows, np.concatenate([along, one, along[::-1], zero]) * self.width)
+        cols = np.concatenate([along, one, along[::-1], zero]) * self.width
+        return self.to_world(rows, cols)
 
     def bounds(self, crs: str) -> Bounds:
         """Across 180 degrees they run on, as from 179.9 to 180.1."""
@@ -175,16 +217,20 @@ class Grid:
         rows, cols = other.to_pixels(*self.outline(), self.crs)
         if not (np.isfinite(rows).all() and np.isfinite(cols).all()):
             return None
-        row, col = math.floor(rows.min() + 1e-3), math.floor(cols.min() + 1e-3)
-        return Window(row, col, math.ceil(rows.max() - 1e-3) - row, math.ceil(cols.max() - 1e-3) - col)
+        top = math.floor(rows.min() + _EDGE_TOLERANCE)
+        left = math.floor(cols.min() + _EDGE_TOLERANCE)
+        bottom = math.ceil(rows.max() - _EDGE_TOLERANCE)
+        right = math.ceil(cols.max() - _EDGE_TOLERANCE)
+        return Window(top, left, bottom - top, right - left)
 
     def cropped(self, window: Window) -> Grid:
-        t = self.transform
-        x, y = self.to_world(np.array(window.row), np.array(window.col))
-        return Grid(self.crs, Affine(t.a, t.b, float(x), t.d, t.e, float(y)), *window.shape)
+        """The grid of a window, which may reach beyond this one."""
+        moved = self.geobox.translate_pix(window.col, window.row)
+        return Grid(self.crs, moved.transform, window.height, window.width)
 
     def refined(self, factor: int) -> Grid:
         """The same ground in pixels `factor` times smaller."""
+        # GeoBox's zoom multiplies by a rounded 1 / factor.
         t = self.transform
         finer = Affine(t.a / factor, t.b / factor, t.c, t.d / factor, t.e / factor, t.f)
         return Grid(self.crs, finer, self.height * factor, self.width * factor)
@@ -200,10 +246,13 @@ class Grid:
 
     def pixel_area(self, row: float | None = None, col: float | None = None) -> float:
         """Square metres of ground under one pixel (by default the middle one), whatever the projection."""
-        rows = (self.height / 2 if row is None else row) + np.array([0, 0, 1, 1])
-        cols = (self.width / 2 if col is None else col) + np.array([0, 1, 1, 0])
+        top = self.height / 2 if row is None else row
+        left = self.width / 2 if col is None else col
+        rows = top + np.array([0, 0, 1, 1])
+        cols = left + np.array([0, 1, 1, 0])
         corners = reproject(*self.to_world(rows, cols), self.crs, DEGREES)
-        return abs(Geod(ellps="WGS84").polygon_area_perimeter(*corners)[0])
+        signed_area, _ = Geod(ellps="WGS84").polygon_area_perimeter(*corners)
+        return abs(signed_area)
 
     @property
     def crs_name(self) -> str:
@@ -217,6 +266,10 @@ def utm_crs(longitude: float) -> str:
 
 def landsat_grid(bounds: Bounds, crs: str) -> Grid:
     """The 30 m grid over `bounds` whose edges lie where Landsat's do, at 15 modulo 30."""
-    left, bottom = (math.floor((edge - 15) / 30 + 1e-6) for edge in bounds[:2])
-    right, top = (math.ceil((edge - 15) / 30 - 1e-6) for edge in bounds[2:])
-    return Grid(crs, Affine(30, 0, left * 30 + 15, 0, -30, top * 30 + 15), top - bottom, right - left)
+    size = _LANDSAT_PIXEL_METRES
+    offset = _LANDSAT_EDGE_METRES
+    in_pixels = [(edge - offset) / size for edge in bounds]
+    left, bottom = (math.floor(edge + 1e-6) for edge in in_pixels[:2])
+    right, top = (math.ceil(edge - 1e-6) for edge in in_pixels[2:])
+    transform = Affine(size, 0, left * size + offset, 0, -size, top * size + offset)
+    return Grid(crs, transform, top - bottom, right - left)

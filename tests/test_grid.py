@@ -1,5 +1,8 @@
+import pickle
+
 import numpy as np
 import pytest
+import xarray as xr
 from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
@@ -61,3 +64,28 @@ def test_landsat_grid_edges_lie_at_15_modulo_30():
 def test_pixel_area_is_true_ground_area():
     mercator = Grid("EPSG:3857", Affine(30, 0, 545000, 0, -30, 6868000), 10, 10)
     assert 900 / mercator.pixel_area() == pytest.approx(2.68, abs=0.01)
+
+
+@given(windows)
+def test_a_crop_starts_at_its_window_even_beyond_the_grid(window):
+    crop = Grid("EPSG:32631", Affine(30, 0, 975, 0, -30, 2115), 4, 5).cropped(window)
+    corner = Affine(30, 0, 975 + 30 * window.col, 0, -30, 2115 - 30 * window.row)
+    assert crop == Grid("EPSG:32631", corner, *window.shape)
+
+
+@pytest.mark.parametrize("crs", ["EPSG:32631", "EPSG:4326"])
+@pytest.mark.parametrize("height", [1, 3])
+def test_coordinates_georeference_an_array(crs, height):
+    grid = Grid(crs, Affine(0.5, 0, 4, 0, -0.25, 52), height, 2)
+    coordinates = grid.coordinates()
+    array = xr.DataArray(np.zeros((height, 2)), coordinates, ("y", "x"))
+    assert array.x.values.tolist() == [4.25, 4.75]
+    assert array.y.values[0] == 51.875
+    assert array.spatial_ref.attrs["crs_wkt"]
+    assert array.odc.geobox == grid.geobox
+
+
+def test_a_grid_survives_pickling_and_its_repr():
+    grid = Grid("EPSG:4326", Affine(1 / 3, 0, 4.123456789012, 0, -1 / 7, 52), 3, 2)
+    assert grid.geobox.shape == (3, 2)
+    assert {grid, pickle.loads(pickle.dumps(grid)), eval(repr(grid))} == {grid}

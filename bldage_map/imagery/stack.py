@@ -161,13 +161,17 @@ class Stack:
         shape = (len(self.years), len(BANDS), self.grid.height, self.grid.width)
         chunks = dask.array.core.normalize_chunks((-1, -1, *self.read_shape), shape)
         data = dask.array.map_blocks(self._read_chunk, chunks=chunks, meta=np.empty((0,) * 4, np.uint16))
-        x, _ = self.grid.to_world(np.array(0.5), np.arange(self.grid.width) + 0.5)
-        _, y = self.grid.to_world(np.arange(self.grid.height) + 0.5, np.array(0.5))
-        coordinates = {"year": list(self.years), "band": list(BANDS), "y": y, "x": x}
         scale = {} if self.is_eight_bit else {"scale_factor": SCALE, "add_offset": OFFSET}
-        array = xr.DataArray(data, coordinates, tuple(coordinates), "counts", {"_FillValue": 0, **scale})
-        referenced: xr.DataArray = array.rio.write_crs(self.grid.crs)
-        return referenced
+        array = xr.DataArray(
+            data,
+            coords={"year": list(self.years), "band": list(BANDS), **self.grid.coordinates()},
+            dims=("year", "band", "y", "x"),
+            name="counts",
+            attrs={"_FillValue": 0, **scale},
+        )
+        # This link is what lets GDAL find the CRS in a saved cube.
+        array.encoding["grid_mapping"] = "spatial_ref"
+        return array
 
     def _read_chunk(self, block_info: dict[None, dict[str, list[tuple[int, int]]]]) -> Array:
         (top, bottom), (left, right) = block_info[None]["array-location"][2:]
