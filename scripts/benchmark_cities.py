@@ -5,7 +5,7 @@ from dataclasses import replace
 import geopandas as gpd
 import numpy as np
 
-from bldage_map.imagery.writing import BLOCK, create_raster, create_stack
+from bldage_map.imagery.writing import FILE_BLOCK, create_raster, create_stack
 from bldage_map.settings.breaks import Breaks
 from bldage_map.simulate.city import simulate_city
 from bldage_map.simulate.climates import ARID, TEMPERATE
@@ -39,15 +39,18 @@ def all_built(folder, blocks_down, blocks_across):
     if files.shots.exists():
         return files
     folder.mkdir(parents=True, exist_ok=True)
-    towns = [simulate_city(YEARS, Breaks(), shape=(BLOCK, BLOCK), built_share=1, seed=seed) for seed in range(10, 14)]
+    towns = [
+        simulate_city(YEARS, Breaks(), shape=(FILE_BLOCK, FILE_BLOCK), built_share=1, seed=seed)
+        for seed in range(10, 14)
+    ]
     grid, rng = (
-        replace(towns[0].grid, height=blocks_down * BLOCK, width=blocks_across * BLOCK),
+        replace(towns[0].grid, height=blocks_down * FILE_BLOCK, width=blocks_across * FILE_BLOCK),
         np.random.default_rng(0),
     )
     with create_stack(files.city, grid, YEARS, {}) as stack, create_raster(files.truth, grid, 1, "uint16") as truth:
-        for window in grid.window.split(BLOCK, BLOCK):
+        for window in grid.window.split(FILE_BLOCK, FILE_BLOCK):
             town, turns = towns[rng.integers(4)], rng.integers(4)
-            stack.write(np.rot90(town.counts.reshape(-1, BLOCK, BLOCK), turns, (1, 2)), window=window.ranges)
+            stack.write(np.rot90(town.counts.reshape(-1, FILE_BLOCK, FILE_BLOCK), turns, (1, 2)), window=window.ranges)
             truth.write(np.rot90(town.town.year, turns).astype("uint16"), 1, window=window.ranges)
     write_shots(files.truth, files.shots, 25)
     return files

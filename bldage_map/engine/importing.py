@@ -13,7 +13,7 @@ from bldage_map.arrays import Array
 from bldage_map.grid import Window
 from bldage_map.imagery.stack import SENSORS_TAG, ZEROS_TAG, sensors_tag
 from bldage_map.imagery.table import KNOWN_CITIES, Table, read_table
-from bldage_map.imagery.writing import BLOCK, create_raster, create_stack, require_readable
+from bldage_map.imagery.writing import FILE_BLOCK, create_raster, create_stack, require_readable
 from bldage_map.products.outputs import foreign_sidecars, output_path
 from bldage_map.products.publishing import claim
 from bldage_map.public import public
@@ -80,8 +80,8 @@ def _write_labels(table: Table, path: Path, breaks: Breaks | None) -> None:
 
 def _by_window(table: Table) -> Iterator[tuple[Window, Array, Array, Array]]:
     """Each of the file's blocks that has rows: which they are, and their positions in it."""
-    windows = table.grid.window.split(BLOCK, BLOCK)
-    numbers = table.rows // BLOCK * -(-table.grid.width // BLOCK) + table.cols // BLOCK
+    windows = table.grid.window.split(FILE_BLOCK, FILE_BLOCK)
+    numbers = table.rows // FILE_BLOCK * -(-table.grid.width // FILE_BLOCK) + table.cols // FILE_BLOCK
     order = np.argsort(numbers, kind="stable")
     for window, inside in zip(
         windows, np.split(order, np.searchsorted(numbers[order], range(1, len(windows)))), strict=True

@@ -98,7 +98,7 @@ def inspect_city(
     clear, share_read, labels = _read_sample(stack, labels)
     return Inspection(
         city=stack.name,
-        files=len(stack.sources),
+        files=len(stack.rasters),
         width=stack.grid.width,
         height=stack.grid.height,
         crs=stack.grid.crs_name,

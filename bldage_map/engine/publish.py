@@ -13,7 +13,7 @@ from bldage_map.engine.groundwork import Workspace
 from bldage_map.engine.inputs import Inputs
 from bldage_map.engine.store import Store
 from bldage_map.grid import Window
-from bldage_map.imagery.writing import BLOCK
+from bldage_map.imagery.writing import FILE_BLOCK
 from bldage_map.products import legend
 from bldage_map.products.cogs import ByteRaster, write_cog
 from bldage_map.products.outputs import MapFiles
@@ -33,7 +33,7 @@ def write_map(files: MapFiles, layers: Layers, tally: Tally, inputs: Inputs, run
             files.confidence, ["Confidence (%)"], partial(_percent, layers.confidence), PERCENT_NODATA, tags=tags
         ),
     )
-    cells = {cell for block in layers.classes.present for cell in block.cells(BLOCK, BLOCK)}
+    cells = {cell for block in layers.classes.present for cell in block.cells(FILE_BLOCK, FILE_BLOCK)}
     windows = [window for cell in sorted(cells) if (window := cell.overlap(grid.window))]
     with workspace.runner.reporter.step("Writing"), ThreadPoolExecutor(workspace.runner.workers) as executor:
         list(executor.map(partial(write_cog, grid=grid, windows=windows, scratch=workspace.scratch), rasters))

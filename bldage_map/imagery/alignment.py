@@ -1,4 +1,4 @@
-"""One grid for many sources, and reading any source on it without blending values."""
+"""One grid for many rasters, and reading any raster on it without blending values."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from affine import Affine
 from bldage_map.arrays import Array
 from bldage_map.errors import InputError
 from bldage_map.grid import Grid, Window, landsat_grid, parse_crs, same_crs, utm_crs
-from bldage_map.imagery.sources import Source
+from bldage_map.imagery.sources import Raster
 
 Shift = tuple[int, int]
 
 
 def common_grid(grids: Sequence[Grid]) -> Grid:
-    """The lattice that most sources share, extended to hold them all. Degrees become 30 m UTM pixels."""
+    """The lattice that most rasters share, extended to hold them all. Degrees become 30 m UTM pixels."""
     lattices = Counter(map(_lattice, grids))
     reference = max(grids, key=lambda grid: lattices[_lattice(grid)])
     if parse_crs(reference.crs).is_geographic:
@@ -34,30 +34,30 @@ def common_grid(grids: Sequence[Grid]) -> Grid:
 
 
 @lru_cache(maxsize=4096)
-def shift_between(source: Grid, target: Grid) -> Shift | None:
-    """Where the source's first pixel lies on the target, if their pixels have one size and direction.
+def shift_between(raster: Grid, target: Grid) -> Shift | None:
+    """Where the raster's first pixel lies on the target, if their pixels have one size and direction.
 
     An offset of exactly half a pixel rounds towards no shift: such headers confuse corner and centre.
     """
-    ours, theirs = source.transform, target.transform
-    drift = max(abs(ours[i] - theirs[i]) for i in (0, 1, 3, 4)) * max(source.height, source.width)
-    if drift > 0.01 * abs(theirs.a) or not same_crs(source.crs, target.crs):
+    ours, theirs = raster.transform, target.transform
+    drift = max(abs(ours[i] - theirs[i]) for i in (0, 1, 3, 4)) * max(raster.height, raster.width)
+    if drift > 0.01 * abs(theirs.a) or not same_crs(raster.crs, target.crs):
         return None
     rows, cols = target.to_pixels(np.array(ours.c), np.array(ours.f), target.crs)
     row, col = (int(math.copysign(math.floor(abs(at) + 0.499), at)) for at in (float(rows), float(cols)))
     return row, col
 
 
-def read_aligned(source: Source, indexes: Sequence[int], grid: Grid, window: Window) -> Array | None:
-    """The source's nearest pixels for a window of `grid`, or None if it lies elsewhere."""
-    own = source.header.grid
+def read_aligned(raster: Raster, indexes: Sequence[int], grid: Grid, window: Window) -> Array | None:
+    """The raster's nearest pixels for a window of `grid`, or None if it lies elsewhere."""
+    own = raster.header.grid
     if (shift := shift_between(own, grid)) is None:
-        return _resampled(source, indexes, grid, window)
+        return _resampled(raster, indexes, grid, window)
     wanted = Window(window.row - shift[0], window.col - shift[1], *window.shape)
     present = wanted.overlap(own.window)
     if present is None:
         return None
-    values = source.read(indexes, present)
+    values = raster.read(indexes, present)
     if present == wanted:
         return values
     padded = np.zeros((len(indexes), *window.shape), values.dtype)
@@ -65,12 +65,12 @@ def read_aligned(source: Source, indexes: Sequence[int], grid: Grid, window: Win
     return padded
 
 
-def _resampled(source: Source, indexes: Sequence[int], grid: Grid, window: Window) -> Array | None:
-    nearest = _nearest_pixels(source.header.grid, grid, window)
+def _resampled(raster: Raster, indexes: Sequence[int], grid: Grid, window: Window) -> Array | None:
+    nearest = _nearest_pixels(raster.header.grid, grid, window)
     if nearest is None:
         return None
     span, offsets, inside = nearest
-    values = source.read(indexes, span).reshape(len(indexes), -1).take(offsets, axis=1)
+    values = raster.read(indexes, span).reshape(len(indexes), -1).take(offsets, axis=1)
     values *= inside
     return values
 

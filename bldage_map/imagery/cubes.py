@@ -1,4 +1,4 @@
-"""NetCDF, Zarr and xarray cubes as sources."""
+"""NetCDF, Zarr and xarray cubes as rasters."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class Cube:
     def fingerprint(self) -> str:
         if self.header.files:
             return files_digest(self.header.files)
-        if any(variable.chunks or "source" in variable.encoding for variable in self.variables):
+        if any(variable.chunks or "raster" in variable.encoding for variable in self.variables):
             return unknowable()
         described = (self.header.grid, self.header.layer_names, self.header.scales, self.header.tags)
         return digest(*described, *map(_nodata, self.variables), *(v.values for v in self.variables))

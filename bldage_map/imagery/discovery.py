@@ -1,4 +1,4 @@
-"""From what the user gave (a file, folder, pattern, URL or xarray object) to sources."""
+"""From what the user gave (a file, folder, pattern, URL or xarray object) to rasters."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bldage_map.errors import InputError
 from bldage_map.imagery.names import OTHER, parse_name
-from bldage_map.imagery.sources import RasterFile, Source
+from bldage_map.imagery.sources import Raster, RasterFile
 from bldage_map.settings.files import CUBE_SUFFIXES, RASTER_SUFFIXES
 from bldage_map.settings.keywords import ImageryInput, RasterInput
 from bldage_map.urls import is_remote
@@ -17,7 +17,7 @@ from bldage_map.urls import is_remote
 MAX_FILES = 50_000
 
 
-def open_source(given: RasterInput) -> Source:
+def open_source(given: RasterInput) -> Raster:
     if isinstance(given, str | os.PathLike):
         if is_remote(str(given)) or not _is_cube(Path(given)):
             return RasterFile.open(os.fspath(given))
@@ -29,11 +29,11 @@ def open_source(given: RasterInput) -> Source:
     return as_cube(given)
 
 
-def open_sources(given: ImageryInput) -> list[Source]:
+def open_sources(given: ImageryInput) -> list[Raster]:
     if isinstance(given, str | os.PathLike):
         return [open_source(location) for location in expand(os.fspath(given))]
     if isinstance(given, Sequence):
-        return [source for part in given for source in open_sources(part)]
+        return [raster for part in given for raster in open_sources(part)]
     if not hasattr(given, "dims"):
         raise InputError(f"Imagery must be a path, a URL or an xarray object, not {type(given).__name__}.")
     return [open_source(given)]

@@ -33,6 +33,6 @@ def stack_of(name: str, grid: Grid, years: Sequence[int], counts: Array) -> Stac
     """`counts` are Collection 2 counts, (year, band, y, x)."""
     names = tuple(band_names(years))
     header = Header(name, grid, (256, 256), "uint16", names, ((1, 0),) * len(names), {})
-    source = _Layers(header, counts.reshape(-1, grid.height, grid.width))
-    observations = tuple(find_observations([source], Declared()))
-    return Stack(name, grid, observations, {(source, year): COUNTS for year in years}, "its maker", WHOLE_YEAR)
+    raster = _Layers(header, counts.reshape(-1, grid.height, grid.width))
+    observations = tuple(find_observations([raster], Declared()))
+    return Stack(name, grid, observations, {(raster, year): COUNTS for year in years}, "its maker", WHOLE_YEAR)

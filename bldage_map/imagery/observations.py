@@ -1,4 +1,4 @@
-"""Sort the sources' layers into observations: six bands of one view, with their quality flags."""
+"""Sort the rasters' layers into observations: six bands of one view, with their quality flags."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pathlib import PurePath
 from bldage_map.errors import InputError
 from bldage_map.imagery.landsat import BAND_NUMBERS, BANDS, SENSOR_YEARS
 from bldage_map.imagery.names import OTHER, NameFacts, are_positions, is_spread, parse_name, without_band
-from bldage_map.imagery.sources import Source
+from bldage_map.imagery.sources import Raster
 
 _DECLARE = (
     "Name the bands like 1985_blue, or declare them with --years 1985-2020 and --bands blue,green,red,nir,swir1,swir2"
@@ -31,14 +31,14 @@ class Declared:
 
 @dataclass(frozen=True)
 class Layer:
-    source: Source
+    raster: Raster
     index: int
     band: str
     facts: NameFacts
 
     @property
     def name(self) -> str:
-        header = self.source.header
+        header = self.raster.header
         return f"{header.name} {header.layer_names[self.index]}".strip()
 
 
@@ -50,28 +50,28 @@ class Observation:
     layers: dict[str, Layer]
 
 
-def find_observations(sources: Sequence[Source], declared: Declared) -> list[Observation]:
+def find_observations(rasters: Sequence[Raster], declared: Declared) -> list[Observation]:
     views = defaultdict(list)
-    for source in sources:
-        if len(sources) > 1 and is_spread(PurePath(source.header.name).stem):
+    for raster in rasters:
+        if len(rasters) > 1 and is_spread(PurePath(raster.header.name).stem):
             continue
-        for layer in _layers(source, declared, alone=len(sources) == 1):
+        for layer in _layers(raster, declared, alone=len(rasters) == 1):
             views[layer.facts.year, layer.facts.date, layer.facts.scene].append(layer)
     if not views:
-        names = [name for name in sources[0].header.layer_names[:6] if name] if sources else []
+        names = [name for name in rasters[0].header.layer_names[:6] if name] if rasters else []
         found = f"Its bands are named {', '.join(names)}" if names else "Its bands have no names"
-        subject = sources[0].header.name if sources else "the imagery"
+        subject = rasters[0].header.name if rasters else "the imagery"
         raise InputError(f"Found no Landsat reflectance bands in {subject}. {found}. {_DECLARE}.")
     observations = [_observation(group) for layers in views.values() for group in _separated(layers)]
     return sorted(observations, key=lambda observation: observation.year)
 
 
-def _layers(source: Source, declared: Declared, alone: bool) -> list[Layer]:
-    header = source.header
+def _layers(raster: Raster, declared: Declared, alone: bool) -> list[Layer]:
+    header = raster.header
     around = _path_facts(header.name)
     counted = len(header.layer_names) > 1 and are_positions(header.layer_names)
     named = [NameFacts() if counted else parse_name(name) for name in header.layer_names]
-    stated = _declared_facts(source, named, declared, alone)
+    stated = _declared_facts(raster, named, declared, alone)
     if len(named) > 1 and any(own.band for own in named):
         around = replace(around, band=None)
     layers = []
@@ -85,7 +85,7 @@ def _layers(source: Source, declared: Declared, alone: bool) -> list[Layer]:
             remedy = _DECLARE if alone else _NAME_THE_FILES
             raise InputError(f"Cannot tell the year of band {index + 1} {name!r} in {header.name}. {remedy}.")
         if band := _band_name(facts, declared.sensor, f"{header.name} {name}".strip()):
-            layers.append(Layer(source, index, band, facts))
+            layers.append(Layer(raster, index, band, facts))
     if not layers and not alone and around.year and len(header.layer_names) >= len(BANDS):
         raise InputError(f"Cannot tell which bands {header.name} holds. {_DECLARE}.")
     return layers
@@ -104,10 +104,10 @@ def _path_facts(name: str) -> NameFacts:
     return facts.completed_by(folder) if plain else facts
 
 
-def _declared_facts(source: Source, named: list[NameFacts], declared: Declared, alone: bool) -> list[NameFacts]:
+def _declared_facts(raster: Raster, named: list[NameFacts], declared: Declared, alone: bool) -> list[NameFacts]:
     count = len(named)
     if declared.years and not declared.bands and count > 1 and any(own.band in BANDS for own in named):
-        return _years_in_turn(source, named, declared.years, alone)
+        return _years_in_turn(raster, named, declared.years, alone)
     years: Sequence[int | None] = declared.years or [None]
     bands: Sequence[str | int | None] = [_declared_band(band) for band in declared.bands] or [None]
     for some_years, some_bands in ((years, bands), ([None], bands), (years, [None])):
@@ -120,7 +120,7 @@ def _declared_facts(source: Source, named: list[NameFacts], declared: Declared, 
         return [NameFacts(years[i % len(years) if declared.band_major else i // each]) for i in range(count)]
     if (declared.years or declared.bands) and (alone or count > 1):
         raise InputError(
-            f"{source.header.name} has {count} bands, but --years and --bands declare {len(declared.years)} "
+            f"{raster.header.name} has {count} bands, but --years and --bands declare {len(declared.years)} "
             f"years and {len(declared.bands)} bands. Declare every band, with any word for those to ignore."
         )
     return [NameFacts()] * count
@@ -130,13 +130,13 @@ def _declared_band(word: str) -> str | int:
     return parse_name(f"B{word}" if word.isdecimal() else word).band or OTHER
 
 
-def _years_in_turn(source: Source, named: list[NameFacts], years: Sequence[int], alone: bool) -> list[NameFacts]:
+def _years_in_turn(raster: Raster, named: list[NameFacts], years: Sequence[int], alone: bool) -> list[NameFacts]:
     """Each band's first layer takes the first year, and so on, however the bands are interleaved."""
     for band, count in Counter(own.band for own in named).items():
         if band in BANDS and count != len(years):
             remedy = "Declare a year for each" if alone else f"Leave out --years. {_NAME_THE_FILES}"
             raise InputError(
-                f"{source.header.name} has {count} {band} bands, but --years declares {len(years)} years. {remedy}."
+                f"{raster.header.name} has {count} {band} bands, but --years declares {len(years)} years. {remedy}."
             )
     turns = {own.band: iter(years) for own in named}
     return [NameFacts(next(turns[own.band], years[-1])) for own in named]

@@ -16,7 +16,7 @@ from bldage_map.imagery.composite import growing_season
 from bldage_map.imagery.discovery import open_sources
 from bldage_map.imagery.landsat import BANDS
 from bldage_map.imagery.observations import Declared, Layer, Observation, find_observations
-from bldage_map.imagery.sources import Source
+from bldage_map.imagery.sources import Raster
 from bldage_map.imagery.stack import Stack
 from bldage_map.imagery.units import (
     COUNTS,
@@ -71,7 +71,7 @@ def _read_stack(file: ImageryFile) -> Stack:
     name = file.name
     declared = Declared(file.years, file.bands, file.band_major, file.sensor)
     observations = find_observations(open_sources(file.data), declared)
-    grid = common_grid([o.layers[band].source.header.grid for o in observations for band in BANDS])
+    grid = common_grid([o.layers[band].raster.header.grid for o in observations for band in BANDS])
     if grid.height * grid.width > MAX_PIXELS:
         raise InputError(
             f"{name} spans {grid.width:,} x {grid.height:,} pixels; the limit is {MAX_PIXELS:,}. "
@@ -92,8 +92,8 @@ def require_enough_years(years: Sequence[int], name: str) -> None:
 
 
 def _check_blocks(observations: Sequence[Observation]) -> None:
-    for source in {layer.source for o in observations for layer in o.layers.values()}:
-        header = source.header
+    for raster in {layer.raster for o in observations for layer in o.layers.values()}:
+        header = raster.header
         height, width = header.block
         if height * width * len(header.layer_names) * np.dtype(header.dtype).itemsize > MAX_BLOCK_BYTES:
             raise InputError(
@@ -105,38 +105,38 @@ def _check_blocks(observations: Sequence[Observation]) -> None:
 
 def _decide_units(
     observations: Sequence[Observation], declared: str | None
-) -> tuple[dict[tuple[Source, int], Units], str]:
+) -> tuple[dict[tuple[Raster, int], Units], str]:
     """Units for each file and year, since folders and stacks get put together from different exports."""
-    layers: dict[Source, dict[int, list[Layer]]] = defaultdict(lambda: defaultdict(list))
+    layers: dict[Raster, dict[int, list[Layer]]] = defaultdict(lambda: defaultdict(list))
     for observation in observations:
         for band in BANDS:
-            layers[observation.layers[band].source][observation.year].append(observation.layers[band])
+            layers[observation.layers[band].raster][observation.year].append(observation.layers[band])
     verdicts = {
-        (source, year): verdict
-        for source, by_year in layers.items()
-        for year, verdict in _source_units(source, by_year, declared).items()
+        (raster, year): verdict
+        for raster, by_year in layers.items()
+        for year, verdict in _raster_units(raster, by_year, declared).items()
     }
     usual = _usual_units(verdicts)
     basis = ", ".join(sorted({verdict.basis for verdict in verdicts.values() if verdict.units}))
     return {key: verdict.units or usual for key, verdict in verdicts.items()}, basis
 
 
-def _usual_units(verdicts: dict[tuple[Source, int], _Verdict]) -> Units:
+def _usual_units(verdicts: dict[tuple[Raster, int], _Verdict]) -> Units:
     """The units for years that do not show their own, provided that the others agree and the values allow it."""
     found = {verdict.units for verdict in verdicts.values() if verdict.units}
     unsettled = {key: verdict.doubtful for key, verdict in verdicts.items() if verdict.doubtful is not None}
     if not found and not unsettled:
         raise InputError(f"{next(iter(verdicts))[0].header.name} holds no data: every pixel is empty. Export it again.")
     agreed = len(found) == 1 and len(unsettled) * 2 <= len(verdicts)
-    for (source, year), sample in unsettled.items():
+    for (raster, year), sample in unsettled.items():
         if not agreed or not is_plausible(next(iter(found)), sample, _BRIGHTEST_REFLECTANCE):
             raise InputError(
-                f"Cannot tell the units of {source.header.name}, whose values for {year} run {_range(sample)}. If it "
+                f"Cannot tell the units of {raster.header.name}, whose values for {year} run {_range(sample)}. If it "
                 f"is Landsat imagery, give --units as one of {', '.join(UNITS)}, or rescale it to one of them "
                 "(Collection 2 reflectance is count x 0.0000275 - 0.2)."
             )
     if EIGHT_BIT in found and len(found) > 1:
-        odd = next(source for (source, _), verdict in verdicts.items() if verdict.units == EIGHT_BIT)
+        odd = next(raster for (raster, _), verdict in verdicts.items() if verdict.units == EIGHT_BIT)
         raise InputError(
             f"{odd.header.name} has 8-bit counts, but other images are calibrated, and the two cannot be "
             "compared. Use one product for all years."
@@ -148,18 +148,18 @@ def _range(sample: Array) -> str:
     return "from {:g} to {:g}".format(*np.percentile(sample, [2, 98]))
 
 
-def _source_units(source: Source, by_year: dict[int, list[Layer]], declared: str | None) -> dict[int, _Verdict]:
-    header, first = source.header, next(iter(by_year.values()))[0]
+def _raster_units(raster: Raster, by_year: dict[int, list[Layer]], declared: str | None) -> dict[int, _Verdict]:
+    header, first = raster.header, next(iter(by_year.values()))[0]
     if not declared and UNITS_TAG in header.tags and header.dtype == "uint16":
         return dict.fromkeys(by_year, _Verdict(named_units(header.tags[UNITS_TAG]), "tags"))
     if not declared and first.facts.level and header.dtype == "uint16":
         return dict.fromkeys(by_year, _Verdict(COUNTS, "USGS product names"))
-    samples = _sample_values(source, by_year)
+    samples = _sample_values(raster, by_year)
     return {year: _verdict(layers[0], samples[year], declared) for year, layers in by_year.items()}
 
 
 def _verdict(layer: Layer, sample: Array, declared: str | None) -> _Verdict:
-    header = layer.source.header
+    header = layer.raster.header
     tagged = tagged_units(*header.scales[layer.index])
     if not sample.size:
         return _Verdict(None)
@@ -176,9 +176,9 @@ def _verdict(layer: Layer, sample: Array, declared: str | None) -> _Verdict:
     return _Verdict(units, "values") if units else _Verdict(None, doubtful=sample)
 
 
-def _sample_values(source: Source, by_year: dict[int, list[Layer]]) -> dict[int, Array]:
+def _sample_values(raster: Raster, by_year: dict[int, list[Layer]]) -> dict[int, Array]:
     """Non-zero values of each year, from the middle outwards until every year has enough."""
-    grid, (block_height, block_width) = source.header.grid, source.header.block
+    grid, (block_height, block_width) = raster.header.grid, raster.header.block
     height = block_height * max(1, 2**16 // (block_height * block_width))
     windows = grid.window.split(min(height, max(block_height, 256)), max(block_width, 256))
     windows.sort(key=lambda window: _distance_to_middle(window, grid.window))
@@ -189,7 +189,7 @@ def _sample_values(source: Source, by_year: dict[int, list[Layer]]) -> dict[int,
         if not wanting or (tried >= 4 and len(wanting) < len(by_year)):
             break
         layers = [(year, layer) for year in wanting for layer in by_year[year][: 4 * len(BANDS)]]
-        for (year, _), plane in zip(layers, source.read([layer.index for _, layer in layers], window), strict=True):
+        for (year, _), plane in zip(layers, raster.read([layer.index for _, layer in layers], window), strict=True):
             values = plane[plane != 0] if np.count_nonzero(plane) < 20_000 else plane.ravel()[::31]
             values = values[(values != 0) & (values > -9000) & (values < 65535)]
             found[year].append(values[:: 1 + len(values) // 1000].astype(np.float64))

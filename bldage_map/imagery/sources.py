@@ -45,7 +45,7 @@ class Header:
     files: tuple[Path, ...] = ()
 
 
-class Source(Protocol):
+class Raster(Protocol):
     @property
     def header(self) -> Header: ...
 

@@ -20,7 +20,7 @@ from bldage_map.imagery.alignment import read_aligned
 from bldage_map.imagery.composite import best_views, screen_view, seasonal_median
 from bldage_map.imagery.landsat import BANDS, COLLECTION_1_UNCLEAR_BITS, OFFSET, SCALE, SENSOR_YEARS, SENSORS
 from bldage_map.imagery.observations import Layer, Observation
-from bldage_map.imagery.sources import Source
+from bldage_map.imagery.sources import Raster
 from bldage_map.imagery.units import EIGHT_BIT, Units
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Stack:
     name: str
     grid: Grid
     observations: tuple[Observation, ...]
-    units: dict[tuple[Source, int], Units]
+    units: dict[tuple[Raster, int], Units]
     units_basis: str
     season: frozenset[int]
 
@@ -51,12 +51,12 @@ class Stack:
         return tuple(sorted({observation.year for observation in self.observations}))
 
     @cached_property
-    def sources(self) -> tuple[Source, ...]:
-        return tuple(dict.fromkeys(layer.source for layer in _layers(self.observations)))
+    def rasters(self) -> tuple[Raster, ...]:
+        return tuple(dict.fromkeys(layer.raster for layer in _layers(self.observations)))
 
     @property
     def files(self) -> list[Path]:
-        return [file for source in self.sources for file in source.header.files]
+        return [file for raster in self.rasters for file in raster.header.files]
 
     @property
     def is_eight_bit(self) -> bool:
@@ -79,34 +79,34 @@ class Stack:
         return tuple(max(sorted(named[year]), key=named[year].__getitem__) for year in self.years)
 
     def tag(self, key: str) -> str:
-        return self.sources[0].header.tags.get(key, "")
+        return self.rasters[0].header.tags.get(key, "")
 
     @cached_property
     def fingerprint(self) -> str:
         layout = [
-            (o.year, o.date, o.sensor, band, layer.index, self.units.get((layer.source, o.year)))
+            (o.year, o.date, o.sensor, band, layer.index, self.units.get((layer.raster, o.year)))
             for o in self.observations
             for band, layer in o.layers.items()
         ]
-        return digest(*(source.fingerprint() for source in self.sources), layout, sorted(self.season))
+        return digest(*(raster.fingerprint() for raster in self.rasters), layout, sorted(self.season))
 
     @cached_property
     def _batches(self) -> list[Sequence[Observation]]:
         """Observations that are read together: a year at a time, unless one file holds several years."""
-        if len(self.units) > len(self.sources):
+        if len(self.units) > len(self.rasters):
             return [self.observations]
         return [list(group) for _, group in itertools.groupby(self.observations, lambda o: o.year)]
 
     @cached_property
     def bytes_per_pixel(self) -> int:
         """What reading one pixel holds in memory."""
-        stored = [sum(np.dtype(layer.source.header.dtype).itemsize for layer in _layers(b)) for b in self._batches]
+        stored = [sum(np.dtype(layer.raster.header.dtype).itemsize for layer in _layers(b)) for b in self._batches]
         return max(stored) + 2 * len(BANDS) * len(self.years)
 
     @cached_property
     def read_shape(self) -> tuple[int, int]:
         """The window that decodes each of the files' blocks about once, within a memory budget."""
-        header = self.sources[0].header
+        header = self.rasters[0].header
         block_height, block_width = header.block
         pixels = _READ_BUDGET_BYTES // self.bytes_per_pixel
         if block_width >= header.grid.width > 256:
@@ -126,13 +126,13 @@ class Stack:
         return counts
 
     def _planes(self, observations: Sequence[Observation], window: Window) -> dict[Layer, Array]:
-        by_source = defaultdict(list)
+        by_raster = defaultdict(list)
         for layer in _layers(observations):
-            by_source[layer.source].append(layer)
+            by_raster[layer.raster].append(layer)
         planes: dict[Layer, Array] = {}
-        for source, layers in by_source.items():
+        for raster, layers in by_raster.items():
             layers.sort(key=lambda layer: layer.index)
-            values = read_aligned(source, [layer.index for layer in layers], self.grid, window)
+            values = read_aligned(raster, [layer.index for layer in layers], self.grid, window)
             if values is not None:
                 planes.update(zip(layers, values, strict=True))
         return planes
@@ -142,7 +142,7 @@ class Stack:
         for view, bands in zip(views, counts, strict=True):
             for band, out in zip(BANDS, bands, strict=True):
                 layer = view.layers[band]
-                out[:] = self.units[layer.source, view.year].to_counts(planes[layer])
+                out[:] = self.units[layer.raster, view.year].to_counts(planes[layer])
         if self.tag(ZEROS_TAG) and len(views) == 1:
             return
         grades = [_screen(view, bands, planes) for view, bands in zip(views, counts, strict=True)]

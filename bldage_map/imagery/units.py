@@ -1,4 +1,4 @@
-"""Decide what a source's numbers mean, and turn them into Collection 2 counts."""
+"""Decide what a raster's numbers mean, and turn them into Collection 2 counts."""
 
 from __future__ import annotations
 

@@ -15,7 +15,7 @@ from bldage_map.grid import Grid
 from bldage_map.imagery.landsat import BANDS, OFFSET, SCALE
 from bldage_map.imagery.units import COUNTS, UNITS_TAG
 
-BLOCK = 256
+FILE_BLOCK = 256
 
 
 def band_names(years: Sequence[int]) -> list[str]:
@@ -27,7 +27,7 @@ def create_raster(path: Path, grid: Grid, count: int, dtype: str, **settings: ob
     defaults = {"nodata": 0, "compress": "deflate", "interleave": "band", "bigtiff": "if_safer"}
     return rasterio.open(
         path, "w", "GTiff", grid.width, grid.height, count, grid.crs, grid.transform, dtype,
-        tiled=True, blockxsize=BLOCK, blockysize=BLOCK, **defaults | settings,
+        tiled=True, blockxsize=FILE_BLOCK, blockysize=FILE_BLOCK, **defaults | settings,
     )  # fmt: skip
 
 
@@ -51,7 +51,7 @@ def require_readable(path: Path) -> None:
         with rasterio.open(path) as raster:
             for _, window in raster.block_windows(1):
                 for band in raster.indexes:
-                    raster.block_size(band, window.row_off // BLOCK, window.col_off // BLOCK)
+                    raster.block_size(band, window.row_off // FILE_BLOCK, window.col_off // FILE_BLOCK)
             raster.read(window=window)
     except RasterioError as error:
         raise BldageError(f"{path.name} came out damaged. Check that the disk has space, and run again.") from error

@@ -13,7 +13,7 @@ from bldage_map.errors import InputError
 from bldage_map.grid import Grid, Window
 from bldage_map.imagery.alignment import read_aligned
 from bldage_map.imagery.discovery import open_source
-from bldage_map.imagery.sources import Source
+from bldage_map.imagery.sources import Raster
 from bldage_map.settings.files import LabelFile
 from bldage_map.settings.keywords import RasterInput
 
@@ -23,7 +23,7 @@ _MAX_SAMPLES = 10
 
 @dataclass(frozen=True)
 class LabelRaster:
-    source: Source
+    source: Raster
     grid: Grid
     samples: int
 

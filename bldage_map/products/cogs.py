@@ -14,7 +14,7 @@ from rasterio.errors import RasterioError
 from bldage_map.arrays import Array
 from bldage_map.errors import WriteError
 from bldage_map.grid import Grid, Window
-from bldage_map.imagery.writing import BLOCK, create_raster
+from bldage_map.imagery.writing import FILE_BLOCK, create_raster
 from bldage_map.products.legend import Colour
 
 _GDAL_CACHE_BYTES = 32 * 2**20
@@ -58,7 +58,7 @@ def _write(raster: ByteRaster, grid: Grid, windows: Sequence[Window], scratch: P
             for window in windows:
                 file.write(raster.read(window), window=window.ranges)
         rasterio.shutil.copy(
-            plain, raster.path, driver="COG", compress="deflate", level=1, blocksize=BLOCK, bigtiff="if_safer",
+            plain, raster.path, driver="COG", compress="deflate", level=1, blocksize=FILE_BLOCK, bigtiff="if_safer",
             # Any blend of classes would invent others.
             overview_resampling="mode" if raster.colours else "average",
         )  # fmt: skip
