@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NEWEST := $(CURDIR)/.venv-newest
+# What leans most on GDAL, pandas and the other libraries that change under us.
+QUICK_TESTS := bldage_map tests/assessment tests/decision tests/estimators tests/features tests/fetching \
+	tests/imagery tests/labels tests/stored tests/test_antimeridian.py
 
-.PHONY: demo test check format clean
+.PHONY: demo test test-newest check format clean
 
 demo: .venv/installed
 	$(BIN)/bldage-map example tiles --overwrite
@@ -9,6 +13,15 @@ demo: .venv/installed
 
 test: check
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-newest:
+ifneq ($(shell command -v micromamba),)
+	bash .ci/newest-python "$(NEWEST)"
+	"$(NEWEST)/bin/python" -m pytest -n 2 --dist loadfile $(QUICK_TESTS)
+else
+	@echo "The tests on the newest Python did not run: they need micromamba on the PATH."
+	@test -z "$(CI)"
+endif
 
 check: .venv/installed
 	$(BIN)/ruff check .
@@ -22,8 +35,8 @@ format: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,final2]"
 	touch $@
 
 clean:
-	rm -rf .venv build dist *.egg-info
+	rm -rf .venv .venv-newest build dist *.egg-info

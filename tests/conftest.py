@@ -1,5 +1,6 @@
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,12 @@ settings.register_profile(
     "quick", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    # Not `importorskip`: torch must stay out of the process that runs LightGBM.
+    if item.get_closest_marker("needs_torch") and not find_spec("torch"):
+        pytest.skip('torch is not installed; add it with pip install ".[final2]"')
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -81,6 +81,7 @@ def test_tiles_workers_order_and_cache_change_nothing(mapped, make, city, tmp_pa
     assert np.array_equal(rasters(result), rasters(mapped))
 
 
+@pytest.mark.needs_torch
 def test_final2_is_repeatable_and_keeps_torch_out(make, city, source, tmp_path):
     (tmp_path / "quick.toml").write_text(QUICK_FINAL2)
     options = {"recipe": tmp_path / "quick.toml", **source}

@@ -39,6 +39,7 @@ def test_scaling_equals_numpy_and_fills_gaps(seed):
     assert not scaler.apply(np.array([[np.nan], [np.nan], [8]], "f4")).any()
 
 
+@pytest.mark.needs_torch
 def test_the_network_learns_in_another_process():
     source, target = blobs(0), blobs(1, shift=0.3)
     layers = fit_network(source, target.features, 3, recipes.AnchorDann(steps=150), 0)

@@ -1,5 +1,4 @@
 import datetime
-import itertools
 import json
 import logging
 import subprocess
@@ -167,7 +166,7 @@ def test_a_killed_fetch_resumes_without_reading_finished_tiles(archive, expected
 
 
 def require_tokens(server, monkeypatch, refuse):
-    """Makes the server ask for tokens, and returns the list of those that it issues."""
+    """Makes the server ask for tokens."""
     issued = []
 
     def gatekeeper(path):
@@ -184,25 +183,27 @@ def require_tokens(server, monkeypatch, refuse):
     server.refuse = gatekeeper
     monkeypatch.setattr(access, "SIGNED_HOSTS", "127.0.0.1")
     monkeypatch.setenv("PC_SDK_SAS_URL", f"{server.url}/token")
-    return issued
+
+
+def tokens_issued(server):
+    return sum(path.startswith("/token/") for path in server.requests)
 
 
 @pytest.mark.parametrize("status", [403, 404])
 def test_a_broken_asset_costs_no_new_token(archive, server, monkeypatch, status):
     broken = archive.items[-1]["id"]
-    issued = require_tokens(server, monkeypatch, lambda path: status if broken in path else None)
+    require_tokens(server, monkeypatch, lambda path: status if broken in path else None)
     assert list(server.fetch(years="2020").years[0].skipped) == [broken]
-    assert len(issued) == 1
+    assert tokens_issued(server) == 1
 
 
 def test_an_expired_signature_is_renewed_and_never_leaks(expected, server, tmp_path, monkeypatch, caplog, capfd):
-    served = itertools.count()
-    issued = require_tokens(
-        server, monkeypatch, lambda path: 403 if next(served) > 100 and path.endswith("SECRET0") else None
+    require_tokens(
+        server, monkeypatch, lambda path: 403 if len(server.requests) > 100 and path.endswith("SECRET0") else None
     )
     with caplog.at_level(logging.DEBUG):
         assert same(server.fetch().path, expected.path)
-    assert len(issued) == 2
+    assert tokens_issued(server) == 2
     written = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert "SECRET" not in caplog.text + "".join(capfd.readouterr()) and b"SECRET" not in written
 
