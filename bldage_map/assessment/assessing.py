@@ -85,7 +85,7 @@ def _assessment(reference: Reference, stored: StoredMap, name: str) -> Assessmen
     sample = reference.sample
     count = stored.breaks.class_count
     names = [*stored.names, NoYear.NOT_A_BUILDING.value]
-    hectares = [*stored.class_sizes()[1], 0]
+    hectares = [*stored.class_sizes().hectares, 0]
     classes = [
         AssessedClass(
             name=names[index],

@@ -71,7 +71,7 @@ def read_reference(file: LabelFile, stored: StoredMap) -> Reference:
         strata=strata[keep],
         mapped=mapped[keep],
         truth=_truth(answers.ranges[keep], strata[keep], stored),
-        areas=design.hectares if design else stored.class_sizes()[1],
+        areas=design.hectares if design else stored.class_sizes().hectares,
     )
     _require_two_a_stratum(sample, design.classes if design else np.arange(1, count + 1), file, +left_out)
     blanks = sum(answers.dropped.get(reason, 0) for reason in _NON_RESPONSE) + (design.missing_rows if design else 0)
@@ -122,7 +122,7 @@ def _design(file: LabelFile, features: gpd.GeoDataFrame | None, stored: StoredMa
     if (
         len(table.run.unique()) == 1
         and table.run.iloc[0] == stored.run
-        and len(by_stratum) < np.count_nonzero(stored.class_sizes()[0])
+        and len(by_stratum) < np.count_nonzero(stored.class_sizes().pixels)
     ):
         raise InputError(
             f"All points of one stratum have been deleted from {file.name}. Put them back, and label some."

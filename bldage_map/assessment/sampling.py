@@ -39,7 +39,7 @@ def draw_sample(
     """`count` points in all, shared equally among the mapped classes, in random order."""
     stored, rng = StoredMap.open(age_map), np.random.default_rng(abs(seed))
     with claim_points(output, count, stored.files.all, overwrite) as publication:
-        sizes, hectares = stored.class_sizes()
+        sizes, hectares = stored.class_sizes().pixels, stored.class_sizes().hectares
         if count < (fewest := _FEWEST_A_STRATUM * np.count_nonzero(sizes)):
             raise InputError(
                 f"--count is {count}, but the map's classes need {fewest} points at the least. About 100 a class is "
@@ -76,7 +76,7 @@ def allocate(sizes: Array, count: int) -> Array:
 def _pixels_at(stored: StoredMap, ranks: list[Array]) -> Array:
     """Class by class, the pixels that come at these ascending ranks as the map is read."""
     passed, found = np.zeros(len(ranks), np.int64), [list[int]() for _ in ranks]
-    for window, classes, _ in stored.windows():
+    for window, classes in stored.mapped_windows():
         for index, wanted in enumerate(ranks):
             members = pixel_numbers(classes == index + 1, window, stored.grid.width)
             here = wanted[(wanted >= passed[index]) & (wanted < passed[index] + len(members))]

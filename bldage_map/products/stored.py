@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, PixelNumbers
 from bldage_map.errors import InputError
 from bldage_map.grid import Grid, Window
 from bldage_map.imagery.sources import RasterFile
@@ -22,7 +22,13 @@ from bldage_map.urls import is_remote, without_secrets
 
 CLASSES_TAG = "BLDAGE_CLASSES"
 RUN_TAG = "BLDAGE_RUN"
+LAST_YEAR_TAG = "BLDAGE_LAST_YEAR"
 CLASS_BAND = "Built"
+# The confidence of a pixel that keeps its shot's class. No estimate reaches it.
+KEPT_LABEL_PERCENT = 100
+# In the class raster, whose classes count from 1.
+UNMAPPED = 0
+_SQUARE_METRES_A_HECTARE = 10_000
 _WINDOW = 256
 
 
@@ -32,11 +38,26 @@ def read_json(path: Path, run: str | None = None) -> dict[str, Any] | None:
         content = json.loads(path.read_text("utf-8"))
     except (OSError, ValueError):
         return None
-    ours = isinstance(content, dict) and {"format", "run"} <= content.keys()
-    return content if ours and run in (None, content["run"]) else None
+    if not (isinstance(content, dict) and {"format", "run"} <= content.keys()):
+        return None
+    return content if run in (None, content["run"]) else None
 
 
-@dataclass(frozen=True)
+def _migrate_tags(tags: Mapping[str, str]) -> dict[str, str]:
+    """Maps by 0.1.0 state their last year only as the end of the newest class's name, such as "2005-2025"."""
+    last_year = tags[CLASSES_TAG][-4:]
+    return {LAST_YEAR_TAG: last_year, **tags}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassSizes:
+    """How much of a map each class takes."""
+
+    pixels: Array
+    hectares: Array
+
+
+@dataclass(frozen=True, kw_only=True)
 class StoredMap:
     """Files beside the map count only if they come from the same run."""
 
@@ -44,27 +65,31 @@ class StoredMap:
     raster: RasterFile
     breaks: Breaks
     names: list[str]
+    last_year: int
     run: str
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> StoredMap:
-        if is_remote(str(path)):
-            raise InputError(f"{without_secrets(str(path))} is remote. Download the map with the files beside it.")
-        raster = RasterFile.open(os.fspath(path))
+        path = os.fspath(path)
+        if is_remote(path):
+            raise InputError(f"{without_secrets(path)} is remote. Download the map with the files beside it.")
+        raster = RasterFile.open(path)
         tags = raster.header.tags
         if not {BREAKS_TAG, CLASSES_TAG, RUN_TAG} <= tags.keys() or raster.header.layer_names != (CLASS_BAND,):
             raise InputError(f"{path} is not a class map from bldage-map. Give the age.tif that a run wrote.")
+        tags = _migrate_tags(tags)
         return cls(
-            MapFiles(Path(path)), raster, Breaks.parse(tags[BREAKS_TAG]), tags[CLASSES_TAG].split(";"), tags[RUN_TAG]
+            files=MapFiles(Path(path)),
+            raster=raster,
+            breaks=Breaks.parse(tags[BREAKS_TAG]),
+            names=tags[CLASSES_TAG].split(";"),
+            last_year=int(tags[LAST_YEAR_TAG]),
+            run=tags[RUN_TAG],
         )
 
     @property
     def grid(self) -> Grid:
         return self.raster.header.grid
-
-    @property
-    def last_year(self) -> int:
-        return int(self.names[-1][-4:])
 
     @property
     def record(self) -> dict[str, Any] | None:
@@ -91,28 +116,32 @@ class StoredMap:
             )
         return raster
 
-    def windows(self) -> Iterator[tuple[Window, Array, float]]:
-        """Each window's classes (from 1), and the hectares of ground under one of its pixels."""
+    def mapped_windows(self) -> Iterator[tuple[Window, Array]]:
+        """Each window in which something is mapped, with its classes (from 1)."""
         for window in self.grid.window.split(_WINDOW, _WINDOW):
-            if (classes := self.raster.read([0], window)[0]).any():
-                yield (
-                    window,
-                    classes,
-                    self.grid.pixel_area(window.row + window.height / 2, window.col + window.width / 2) / 1e4,
-                )
+            classes = self.raster.read([0], window)[0]
+            if classes.any():
+                yield window, classes
 
-    def class_sizes(self) -> tuple[Array, Array]:
-        """The pixels and the hectares of each class."""
-        pixels, hectares = np.zeros(self.breaks.class_count, np.int64), np.zeros(self.breaks.class_count)
-        for _, classes, each in self.windows():
-            counts = np.bincount(classes.ravel(), minlength=len(pixels) + 1)[1:]
-            pixels, hectares = pixels + counts, hectares + counts * each
-        return pixels, hectares
+    def class_sizes(self) -> ClassSizes:
+        class_count = self.breaks.class_count
+        pixels = np.zeros(class_count, np.int64)
+        hectares = np.zeros(class_count)
+        for window, classes in self.mapped_windows():
+            counts = np.bincount(classes[classes != UNMAPPED] - 1, minlength=class_count)
+            pixel_area = self.grid.pixel_area(window.row + window.height / 2, window.col + window.width / 2)
+            pixels += counts
+            hectares += counts * (pixel_area / _SQUARE_METRES_A_HECTARE)
+        return ClassSizes(pixels=pixels, hectares=hectares)
 
-    def values_at(self, pixels: Array, raster: RasterFile | None = None) -> Array:
-        """The classes (0 for unmapped), or a companion's first band, at ascending pixels."""
-        wanted, values = PixelSet(pixels, self.grid.width), np.zeros(len(pixels), np.int64)
+    def values_at(self, pixels: PixelNumbers, raster: RasterFile | None = None) -> Array:
+        """The classes (from 1, or `UNMAPPED`), or a companion's first band, at ascending pixels."""
+        raster = raster or self.raster
+        wanted = PixelSet(pixels, self.grid.width)
+        values = np.zeros(len(pixels), np.int64)
         for window in self.grid.window.split(_WINDOW, _WINDOW):
-            if len(indexes := wanted.indexes_in(window)):
-                values[indexes] = (raster or self.raster).read([0], window)[0][wanted.positions(indexes, window)]
+            indexes = wanted.indexes_in(window)
+            if len(indexes):
+                band = raster.read([0], window)[0]
+                values[indexes] = band[wanted.positions(indexes, window)]
         return values
