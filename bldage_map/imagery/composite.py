@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from bldage_map.arrays import Array
-from bldage_map.imagery.landsat import HIGHEST_VALID_COUNT, SATURATION_BITS, UNCLEAR_BITS
+from bldage_map.arrays import Array, Counts, Flags
+from bldage_map.imagery.landsat import BANDS, HIGHEST_VALID_COUNT, SATURATION_BITS, UNCLEAR_BITS
 from bldage_map.kernels import kernel
 from bldage_map.settings.lists import WHOLE_YEAR, parse_season
 
+# A view is hazy where its blue count is this many times the year's median.
 HAZE_RATIO = 1.35
+_BLUE = BANDS.index("blue")
 _TROPIC = 23.44
 # The grades of a view at a pixel. 0 is unusable.
 _SATURATED = 1
@@ -22,7 +24,7 @@ def growing_season(latitude: float) -> frozenset[int]:
     return parse_season("5-9" if latitude > 0 else "11-3")
 
 
-def screen_view(counts: Array, qa_pixel: Array | None, qa_radsat: Array | None, sensor: str | None) -> Array:
+def screen_view(counts: Counts, qa_pixel: Array | None, qa_radsat: Array | None, sensor: str | None) -> Array:
     """Grade each pixel of one observation, (band, ...): 0 if it does not show the ground, and higher if better.
 
     Saturated bands that hold no value get an estimate, in `counts`.
@@ -31,18 +33,19 @@ def screen_view(counts: Array, qa_pixel: Array | None, qa_radsat: Array | None, 
     if qa_radsat is not None:
         flags = qa_radsat.astype(np.uint16, copy=False)
         bits = _saturation_bits(sensor)
-        saturated = flags & np.bitwise_or.reduce(bits) != 0
-        counts[:, saturated] = _estimate_saturated(counts[:, saturated], flags[saturated] & bits[:, None] != 0)
+        saturated = (flags & np.bitwise_or.reduce(bits)) != 0
+        saturated_bands = (flags[saturated] & bits[:, None]) != 0
+        counts[:, saturated] = _estimate_saturated(counts[:, saturated], saturated_bands)
         grades[saturated] = _SATURATED
     grades *= (counts.min(axis=0) > 0) & (counts.max(axis=0) <= HIGHEST_VALID_COUNT)
     if qa_pixel is not None:
-        grades *= qa_pixel.astype(np.uint16, copy=False) & UNCLEAR_BITS == 0
+        grades *= (qa_pixel.astype(np.uint16, copy=False) & UNCLEAR_BITS) == 0
     return grades
 
 
-def best_views(grades: Array) -> Array:
+def best_views(grades: Array) -> Flags:
     """Which views, (view, ...), each pixel takes: a saturated one only where there is no clear one."""
-    best: Array = (grades > 0) & (grades == grades.max(axis=0))
+    best: Flags = (grades > 0) & (grades == grades.max(axis=0))
     return best
 
 
@@ -52,7 +55,7 @@ def _saturation_bits(sensor: str | None) -> Array:
     return np.asarray(np.bitwise_or.reduce(np.array(candidates, np.uint16), axis=0))
 
 
-def _estimate_saturated(counts: Array, saturated: Array) -> Array:
+def _estimate_saturated(counts: Counts, saturated: Flags) -> Array:
     """USGS writes a code in place of a saturated value. The nearest measured band stands in, the brighter of two."""
     valid = (counts > 0) & (counts <= HIGHEST_VALID_COUNT)
     estimates = counts * valid
@@ -62,7 +65,7 @@ def _estimate_saturated(counts: Array, saturated: Array) -> Array:
     return np.where(saturated, estimates, counts)
 
 
-def seasonal_median(counts: Array, clear: Array, in_season: Array) -> Array:
+def seasonal_median(counts: Counts, clear: Flags, in_season: Flags) -> Array:
     """One image from `counts` (view, band, ...) and `clear` (view, ...); 0 where no view is clear.
 
     `in_season` is one flag a view, or one a view and pixel.
@@ -80,9 +83,10 @@ def seasonal_median(counts: Array, clear: Array, in_season: Array) -> Array:
 
 
 @kernel
-def _median(counts: Array, clear: Array, in_season: Array, result: Array) -> None:
+def _median(counts: Counts, clear: Flags, in_season: Flags, result: Array) -> None:
     views, bands, pixels = counts.shape
-    chosen, ordered = np.empty(views, np.int64), np.empty(views, np.int64)
+    chosen = np.empty(views, np.int64)
+    ordered = np.empty(views, np.int64)
     for pixel in range(pixels):
         found = 0
         for view in range(views):
@@ -91,15 +95,15 @@ def _median(counts: Array, clear: Array, in_season: Array, result: Array) -> Non
                 found += 1
         if not found:
             continue
-        _sort_band(counts, 0, pixel, chosen, found, ordered)
+        _sort_band(counts, _BLUE, pixel, chosen, found, ordered)
         # The lower median, so that one hazy view of two is caught.
         haziest = HAZE_RATIO * ordered[(found - 1) // 2]
         seasonal = False
         for i in range(found):
-            seasonal |= in_season[chosen[i], pixel] and counts[chosen[i], 0, pixel] <= haziest
+            seasonal |= in_season[chosen[i], pixel] and counts[chosen[i], _BLUE, pixel] <= haziest
         kept = 0
         for i in range(found):
-            if counts[chosen[i], 0, pixel] <= haziest and (in_season[chosen[i], pixel] or not seasonal):
+            if counts[chosen[i], _BLUE, pixel] <= haziest and (in_season[chosen[i], pixel] or not seasonal):
                 chosen[kept] = chosen[i]
                 kept += 1
         for band in range(bands):
@@ -108,10 +112,11 @@ def _median(counts: Array, clear: Array, in_season: Array, result: Array) -> Non
 
 
 @kernel
-def _sort_band(counts: Array, band: int, pixel: int, views: Array, count: int, ordered: Array) -> None:
+def _sort_band(counts: Counts, band: int, pixel: int, views: Array, count: int, ordered: Array) -> None:
     """Insertion sort: a year has few clear views, and this allocates nothing."""
     for i in range(count):
-        value, at = counts[views[i], band, pixel], i
+        value = counts[views[i], band, pixel]
+        at = i
         while at and ordered[at - 1] > value:
             ordered[at] = ordered[at - 1]
             at -= 1

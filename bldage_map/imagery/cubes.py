@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import rioxarray  # noqa: F401  (registers the .rio accessor)
@@ -19,37 +19,47 @@ from bldage_map.errors import InputError, require_utf8_name
 from bldage_map.fingerprints import digest, files_digest, unknowable
 from bldage_map.grid import DEGREES, Grid, Window, parse_crs
 from bldage_map.imagery.names import parse_name
-from bldage_map.imagery.sources import Header, zero_missing
+from bldage_map.imagery.sources import DEFAULT_BLOCK_SHAPE, Header, zero_missing
 
 _AXES = (("y", "x"), ("latitude", "longitude"), ("lat", "lon"), ("northing", "easting"))
 _TIME_COORDINATES = ("time", "year", "date")
 _SENSOR_COORDINATES = ("platform", "sensor", "SPACECRAFT_ID")
 
 
-@dataclass(frozen=True, eq=False)
+class _CubeLayer(NamedTuple):
+    """A variable's number, and a position along its non-spatial dimensions."""
+
+    variable: int
+    position: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Cube:
-    """Each layer is a variable and a position along its non-spatial dimensions, which come first."""
+    """Variables whose last dimensions are y and x, read as a flat list of layers."""
 
     header: Header
     variables: tuple[xr.DataArray, ...]
-    positions: tuple[tuple[int, tuple[int, ...]], ...]
+    layers: tuple[_CubeLayer, ...]
 
     def read(self, indexes: Sequence[int], window: Window) -> Array:
         values = np.empty((len(indexes), *window.shape), self.header.dtype)
-        wanted = defaultdict(list)
+        wanted: dict[int, dict[int, tuple[int, ...]]] = defaultdict(dict)
         for slot, index in enumerate(indexes):
-            variable, position = self.positions[index]
-            wanted[variable].append((slot, position))
-        for number, layers in wanted.items():
-            axes = [sorted(set(axis)) for axis in zip(*(position for _, position in layers), strict=True)]
-            block = self._load(self.variables[number], axes, window)
-            for slot, position in layers:
-                values[slot] = block[tuple(axis.index(at) for axis, at in zip(axes, position, strict=True))]
-                zero_missing(values[slot], _nodata(self.variables[number]))
+            layer = self.layers[index]
+            wanted[layer.variable][slot] = layer.position
+        for number, positions in wanted.items():
+            variable = self.variables[number]
+            # One load takes every combination of the steps wanted along each dimension.
+            axes = [sorted(set(steps)) for steps in zip(*positions.values(), strict=True)]
+            block = self._load(variable, axes, window)
+            for slot, position in positions.items():
+                in_block = tuple(axis.index(step) for axis, step in zip(axes, position, strict=True))
+                values[slot] = block[in_block]
+                zero_missing(values[slot], _nodata(variable))
         return values
 
     def _load(self, variable: xr.DataArray, axes: list[list[int]], window: Window) -> Array:
-        spans = [slice(axis[0], axis[-1] + 1) if axis[-1] - axis[0] < len(axis) else axis for axis in axes]
+        spans = map(_slice_if_unbroken, axes)
         part = variable.variable[(*spans, *window.within(self.header.grid.window))]
         try:
             return np.asarray(part.compute(scheduler="synchronous").values)
@@ -62,7 +72,12 @@ class Cube:
         if any(variable.chunks or "raster" in variable.encoding for variable in self.variables):
             return unknowable()
         described = (self.header.grid, self.header.layer_names, self.header.scales, self.header.tags)
-        return digest(*described, *map(_nodata, self.variables), *(v.values for v in self.variables))
+        return digest(*described, *map(_nodata, self.variables), *(variable.values for variable in self.variables))
+
+
+def _slice_if_unbroken(steps: list[int]) -> slice | list[int]:
+    is_unbroken = steps[-1] - steps[0] < len(steps)
+    return slice(steps[0], steps[-1] + 1) if is_unbroken else steps
 
 
 def open_cube(path: Path) -> Cube:
@@ -88,21 +103,21 @@ def as_cube(data: xr.DataArray | xr.Dataset, path: Path | None = None) -> Cube:
     if not variables:
         raise InputError(f"{name} has no variable over {y} and {x}. Give a cube of images.")
     layers = [
-        (number, position)
+        _CubeLayer(number, position)
         for number, variable in enumerate(variables)
         for position in itertools.product(*map(range, variable.shape[:-2]))
     ]
     header = Header(
-        name,
-        _grid(data, variables[0], name),
-        _block(variables[0]),
-        np.result_type(np.uint8, *(variable.dtype for variable in variables)).name,
-        tuple(text for variable in variables for text in _layer_names(variable)),
-        tuple(_scale(variables[number]) for number, _ in layers),
-        {str(key): value for key, value in data.attrs.items() if isinstance(value, str)},
-        (path.absolute(),) if path else (),
+        name=name,
+        grid=_grid(data, variables[0], name),
+        block=_block(variables[0]),
+        dtype=np.result_type(np.uint8, *(variable.dtype for variable in variables)).name,
+        layer_names=tuple(text for variable in variables for text in _layer_names(variable)),
+        scales=tuple(_scale(variables[layer.variable]) for layer in layers),
+        tags={str(key): value for key, value in data.attrs.items() if isinstance(value, str)},
+        files=(path.absolute(),) if path else (),
     )
-    return Cube(header, variables, tuple(layers))
+    return Cube(header=header, variables=variables, layers=tuple(layers))
 
 
 def _spatial_dimensions(data: xr.DataArray | xr.Dataset, name: str) -> tuple[Hashable, Hashable]:
@@ -115,15 +130,21 @@ def _spatial_dimensions(data: xr.DataArray | xr.Dataset, name: str) -> tuple[Has
 
 def _grid(data: xr.DataArray | xr.Dataset, variable: xr.DataArray, name: str) -> Grid:
     y, x = (variable[dimension].values.astype(float) for dimension in variable.dims[-2:])
-    if min(len(y), len(x)) < 2:
-        raise InputError(f"{name} is one pixel wide, so its pixel size is unknown. Give a larger area.")
-    step_y, step_x = (y[-1] - y[0]) / (len(y) - 1), (x[-1] - x[0]) / (len(x) - 1)
-    if not (np.allclose(np.diff(y), step_y, rtol=0.1) and np.allclose(np.diff(x), step_x, rtol=0.1)):
-        raise InputError(f"{name} has unevenly spaced coordinates. Resample it to a regular grid.")
+    step_y = _step(y, name)
+    step_x = _step(x, name)
     # stackstac labels a pixel by its corner, and says so in its RasterSpec; everyone else by its centre.
     inset = 0.0 if _labelled_by_corner(data, x[0], step_x) else 0.5
     transform = Affine(step_x, 0, x[0] - inset * step_x, 0, step_y, y[0] - inset * step_y)
     return Grid(_crs(data, variable, name), transform, len(y), len(x))
+
+
+def _step(coordinates: Array, name: str) -> float:
+    if len(coordinates) < 2:
+        raise InputError(f"{name} is one pixel wide, so its pixel size is unknown. Give a larger area.")
+    step = float(coordinates[-1] - coordinates[0]) / (len(coordinates) - 1)
+    if not np.allclose(np.diff(coordinates), step, rtol=0.1):
+        raise InputError(f"{name} has unevenly spaced coordinates. Resample it to a regular grid.")
+    return step
 
 
 def _labelled_by_corner(data: xr.DataArray | xr.Dataset, first_x: float, step: float) -> bool:
@@ -140,7 +161,8 @@ def _crs(data: xr.DataArray | xr.Dataset, variable: xr.DataArray, name: str) -> 
         return str(crs.to_wkt())
     # Saving with `encoding=` for compression drops a variable's link to its CRS, but not the CRS itself.
     holders = (data.variables if isinstance(data, xr.Dataset) else data.coords).values()
-    if len(unlinked := {holder.attrs["crs_wkt"] for holder in holders if "crs_wkt" in holder.attrs}) == 1:
+    unlinked = {holder.attrs["crs_wkt"] for holder in holders if "crs_wkt" in holder.attrs}
+    if len(unlinked) == 1:
         return parse_crs(unlinked.pop()).to_wkt()
     if "epsg" in data.coords:
         return parse_crs(f"EPSG:{int(data['epsg'])}").to_wkt()
@@ -153,7 +175,9 @@ def _block(variable: xr.DataArray) -> tuple[int, int]:
     if variable.chunks:
         return variable.chunks[-2][0], variable.chunks[-1][0]
     stored = variable.encoding.get("preferred_chunks") or {}
-    return stored.get(variable.dims[-2], 256), stored.get(variable.dims[-1], 256)
+    y, x = variable.dims[-2:]
+    height, width = DEFAULT_BLOCK_SHAPE
+    return stored.get(y, height), stored.get(x, width)
 
 
 def _layer_names(variable: xr.DataArray) -> list[str]:
@@ -181,12 +205,18 @@ def _labels(variable: xr.DataArray, dimension: Hashable) -> list[str]:
 
 
 def _texts(values: Array) -> list[str]:
+    """Coordinates as parts of names. Views that may share a date or year are numbered, to stay apart."""
     if values.dtype.kind == "M":
         return [f"{str(value)[:10]}_view{index}x" for index, value in enumerate(values)]
     if values.dtype.kind in "iuf":
-        # A decimal year like 1990.6 lies in 1990, which may have other views.
-        return [f"{np.floor(value):.0f}" + (f"_view{i}x" if value % 1 else "") for i, value in enumerate(values)]
+        return [_number_text(value, index) for index, value in enumerate(values)]
     return [value.decode() if isinstance(value, bytes) else str(value) for value in values]
+
+
+def _number_text(value: float, index: int) -> str:
+    whole = f"{np.floor(value):.0f}"
+    # A decimal year like 1990.6 lies in 1990, which may have other views.
+    return f"{whole}_view{index}x" if value % 1 else whole
 
 
 def _scale(variable: xr.DataArray) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from bldage_map.errors import InputError
@@ -48,7 +49,7 @@ def expand(location: str) -> list[str]:
         raise InputError(f"{location} does not exist. Check the path.")
     matches = [path] if path.is_dir() else map(Path, glob.iglob(location, recursive=True))  # noqa: PTH207
     files: set[Path] = set()
-    for file in (file for match in matches for file in _rasters_under(match)):
+    for file in chain.from_iterable(map(_rasters_under, matches)):
         files.add(file)
         if len(files) > MAX_FILES:
             raise InputError(f"{location} holds over {MAX_FILES:,} rasters. Name the folder of one city.")
@@ -67,8 +68,8 @@ def _is_unused_scene_file(path: Path) -> bool:
 
 
 def _rasters_under(path: Path) -> list[Path]:
-    if path.name.startswith("."):
-        return [] if path.name != ".." else _children(path)
+    if path.name.startswith(".") and path.name != "..":
+        return []
     if path.is_dir() and not _is_cube(path):
         return _children(path)
     return [path] if path.suffix.lower() in RASTER_SUFFIXES else []

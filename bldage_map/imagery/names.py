@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from bldage_map.imagery.landsat import SENSOR_OF_SATELLITE
 
+# The band of a layer that is named as something of no use here, like NDVI.
 OTHER = "other"
 
 _YEAR = r"(?:19[7-9]\d|20\d\d)"
@@ -21,12 +22,13 @@ _DATE = re.compile(rf"(?<!\d)({_YEAR})(_?)(0[1-9]|1[0-2])\2(0[1-9]|[12]\d|3[01])
 _LONE_YEAR = re.compile(rf"(?<!\d){_YEAR}(?!\d)")
 _SATELLITE = re.compile(r"(?<![a-z])(?:landsat_?|l[cotes]?)0?([45789])(?![a-z\d])")
 _SENSOR = re.compile(r"(?<![a-z])(tm|etm|oli)(?![a-z])")
-_NUMBER = re.compile(r"(?<![a-z])(?:b|band_?)0?(\d\d?)(?![a-z\d])")
+_BAND_NUMBER = re.compile(r"(?<![a-z])(?:b|band_?)0?(\d\d?)(?![a-z\d])")
+_SURFACE_REFLECTANCE = re.compile(r"(?<![a-z])sr(?![a-z])")
 _DERIVED = re.compile(
     r"(?<![a-z])(st_b\d+|thermal|lwir\d*|tir\d*|coastal|pan|red_?edge|nir_?09|nd[a-z]{2}|mndwi|evi|savi|nbr2?"
     r"|std|stddev|stdev|var|variance|count|min|max|ratio|aerosol|st_[a-z]+|cloud_qa|opacity)(?![a-z])"
 )
-_WORDS = {
+_BAND_WORDS = {
     band: re.compile(rf"(?<![a-z])(?:{pattern})(?![a-z])")
     for band, pattern in {
         "blue": "blue",
@@ -42,7 +44,7 @@ _WORDS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NameFacts:
     """What is known of one raster layer. `band` is a band's name, a number, or OTHER."""
 
@@ -55,7 +57,7 @@ class NameFacts:
 
     def completed_by(self, other: NameFacts) -> NameFacts:
         """These facts, with their gaps filled from a less specific name."""
-        merged = {f.name: getattr(self, f.name) or getattr(other, f.name) for f in fields(self)}
+        merged = {field.name: getattr(self, field.name) or getattr(other, field.name) for field in fields(self)}
         if self.year is not None:
             merged["date"] = self.date
         return NameFacts(**merged)
@@ -72,15 +74,9 @@ def parse_name(name: str) -> NameFacts:
     """
     text = _normalised(name)
     if product := _PRODUCT.search(text):
-        satellite, level, path_row, day = product.groups()
-        date = _date(day[:4], day[4:6], day[6:])
-        sensor = SENSOR_OF_SATELLITE[int(satellite)]
-        return NameFacts(int(day[:4]), date, _band(text[product.end() :]), sensor, satellite + path_row, level)
-    years = {int(year) for year in _LONE_YEAR.findall(text)}
-    dates = [_date(year, month, day) for year, _, month, day in _DATE.findall(text)]
-    years |= {date.year for date in dates if date}
-    year = years.pop() if len(years) == 1 else None
-    return NameFacts(year, dates[0] if year and len(dates) == 1 else None, _band(text), _sensor(text))
+        return _product_facts(product, text[product.end() :])
+    year, date = _year_and_date(text)
+    return NameFacts(year=year, date=date, band=_band(text), sensor=_sensor(text))
 
 
 def is_spread(name: str) -> bool:
@@ -99,14 +95,44 @@ def are_positions(names: Sequence[str]) -> bool:
 
 def without_band(name: str) -> str:
     """What the names of one observation's layers have in common."""
-    text = re.sub(r"[\W_]+", "_", name.lower())
-    for pattern in (*_WORDS.values(), _NUMBER, re.compile(r"(?<![a-z])sr(?![a-z])")):
+    text = _underscored(name)
+    for pattern in (*_BAND_WORDS.values(), _BAND_NUMBER, _SURFACE_REFLECTANCE):
         text = pattern.sub("", text)
     return re.sub("_+", "_", text).strip("_")
 
 
 def _normalised(name: str) -> str:
-    return _EPSG_CODE.sub("", re.sub(r"[\W_]+", "_", _EXPORT_PIECE.sub("", name).lower()))
+    """Lower-case words between underscores, without the numbers that could pass for years."""
+    text = _EXPORT_PIECE.sub("", name)
+    return _EPSG_CODE.sub("", _underscored(text))
+
+
+def _underscored(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name.lower())
+
+
+def _product_facts(product: re.Match[str], rest: str) -> NameFacts:
+    """Read a USGS product identifier, and the band in the rest of the name."""
+    satellite, level, path_row, day = product.groups()
+    return NameFacts(
+        year=int(day[:4]),
+        date=_date(day[:4], day[4:6], day[6:]),
+        band=_band(rest),
+        sensor=SENSOR_OF_SATELLITE[int(satellite)],
+        scene=satellite + path_row,
+        level=level,
+    )
+
+
+def _year_and_date(text: str) -> tuple[int | None, datetime.date | None]:
+    """Each is known only if the name holds exactly one."""
+    dates = [_date(year, month, day) for year, _, month, day in _DATE.findall(text)]
+    years = {int(year) for year in _LONE_YEAR.findall(text)}
+    years |= {date.year for date in dates if date}
+    if len(years) != 1:
+        return None, None
+    date = dates[0] if len(dates) == 1 else None
+    return years.pop(), date
 
 
 def _date(year: str, month: str, day: str) -> datetime.date | None:
@@ -120,17 +146,16 @@ def _band(text: str) -> str | int | None:
     text = _last_mention(text.replace("infra_red", "infrared"))
     if _DERIVED.search(text):
         return OTHER
-    if words := [band for band, pattern in _WORDS.items() if pattern.search(text)]:
+    if words := [band for band, pattern in _BAND_WORDS.items() if pattern.search(text)]:
         return words[0] if len(words) == 1 else OTHER
-    numbers = _NUMBER.findall(text)
+    numbers = _BAND_NUMBER.findall(text)
     return int(numbers[0]) if len(numbers) == 1 else None
 
 
 def _last_mention(text: str) -> str:
     """Cut off band words that another word parts from the last ones, as in red_deer_1990_b1."""
-    spans = sorted(
-        match.span() for pattern in (_DERIVED, _NUMBER, *_WORDS.values()) for match in pattern.finditer(text)
-    )
+    patterns = (_DERIVED, _BAND_NUMBER, *_BAND_WORDS.values())
+    spans = sorted(match.span() for pattern in patterns for match in pattern.finditer(text))
     parted = [start for (_, end), (start, _) in pairwise(spans) if re.search("[a-z]{3}", text[end:start])]
     return text[max(parted, default=0) :]
 

@@ -12,25 +12,19 @@ from bldage_map.errors import InputError
 from bldage_map.imagery.landsat import BAND_NUMBERS, BANDS, SENSOR_YEARS
 from bldage_map.imagery.names import OTHER, NameFacts, are_positions, is_spread, parse_name, without_band
 from bldage_map.imagery.sources import Raster
+from bldage_map.settings.files import ImageryFile
 
 _DECLARE = (
     "Name the bands like 1985_blue, or declare them with --years 1985-2020 and --bands blue,green,red,nir,swir1,swir2"
 )
 _NAME_THE_FILES = "Put one year in each file's name, like city_1985.tif, or name the bands like 1985_blue"
+_LONGEST_PLAIN_FOLDER_NAME = len("landsat_8_1985")
 
 
-@dataclass(frozen=True)
-class Declared:
-    """The layout as the user states it. It outranks the names."""
-
-    years: tuple[int, ...] = ()
-    bands: tuple[str, ...] = ()
-    band_major: bool = False
-    sensor: str | None = None
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Layer:
+    """One plane of a raster, and the band that it holds."""
+
     raster: Raster
     index: int
     band: str
@@ -42,51 +36,63 @@ class Layer:
         return f"{header.name} {header.layer_names[self.index]}".strip()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Observation:
+    """One view of the ground. `layers` holds its six bands and any quality layers, by name."""
+
     year: int
     date: datetime.date | None
     sensor: str | None
     layers: dict[str, Layer]
 
 
-def find_observations(rasters: Sequence[Raster], declared: Declared) -> list[Observation]:
+def find_observations(rasters: Sequence[Raster], file: ImageryFile) -> list[Observation]:
+    """The observations in order of year. A layout that `file` declares outranks the names."""
     views = defaultdict(list)
     for raster in rasters:
         if len(rasters) > 1 and is_spread(PurePath(raster.header.name).stem):
             continue
-        for layer in _layers(raster, declared, alone=len(rasters) == 1):
+        for layer in _layers(raster, file, alone=len(rasters) == 1):
             views[layer.facts.year, layer.facts.date, layer.facts.scene].append(layer)
     if not views:
-        names = [name for name in rasters[0].header.layer_names[:6] if name] if rasters else []
-        found = f"Its bands are named {', '.join(names)}" if names else "Its bands have no names"
-        subject = rasters[0].header.name if rasters else "the imagery"
-        raise InputError(f"Found no Landsat reflectance bands in {subject}. {found}. {_DECLARE}.")
+        raise _no_bands_error(rasters)
     observations = [_observation(group) for layers in views.values() for group in _separated(layers)]
     return sorted(observations, key=lambda observation: observation.year)
 
 
-def _layers(raster: Raster, declared: Declared, alone: bool) -> list[Layer]:
+def _no_bands_error(rasters: Sequence[Raster]) -> InputError:
+    subject = "the imagery"
+    names = []
+    if rasters:
+        subject = rasters[0].header.name
+        names = [name for name in rasters[0].header.layer_names[: len(BANDS)] if name]
+    found = f"Its bands are named {', '.join(names)}" if names else "Its bands have no names"
+    return InputError(f"Found no Landsat reflectance bands in {subject}. {found}. {_DECLARE}.")
+
+
+def _layers(raster: Raster, file: ImageryFile, alone: bool) -> list[Layer]:
+    """A raster's useful layers. What is declared comes first, then a layer's own name, then the path."""
     header = raster.header
-    around = _path_facts(header.name)
-    counted = len(header.layer_names) > 1 and are_positions(header.layer_names)
-    named = [NameFacts() if counted else parse_name(name) for name in header.layer_names]
-    stated = _declared_facts(raster, named, declared, alone)
-    if len(named) > 1 and any(own.band for own in named):
-        around = replace(around, band=None)
+    layer_count = len(header.layer_names)
+    from_path = _path_facts(header.name)
+    only_counted = layer_count > 1 and are_positions(header.layer_names)
+    named = [NameFacts() if only_counted else parse_name(name) for name in header.layer_names]
+    declared = _declared_facts(raster, named, file, alone)
+    if layer_count > 1 and any(own.band for own in named):
+        from_path = replace(from_path, band=None)
     layers = []
     for index, (name, own) in enumerate(zip(header.layer_names, named, strict=True)):
-        if len(header.layer_names) == 1 and around.band and isinstance(own.band, int):
+        if layer_count == 1 and from_path.band and isinstance(own.band, int):
             own = replace(own, band=None)  # "Band 1" is what many programs call any lone band.
-        facts = stated[index].completed_by(own).completed_by(around)
+        facts = declared[index].completed_by(own).completed_by(from_path)
         if facts.band in (None, OTHER):
             continue
         if facts.year is None:
             remedy = _DECLARE if alone else _NAME_THE_FILES
             raise InputError(f"Cannot tell the year of band {index + 1} {name!r} in {header.name}. {remedy}.")
-        if band := _band_name(facts, declared.sensor, f"{header.name} {name}".strip()):
-            layers.append(Layer(raster, index, band, facts))
-    if not layers and not alone and around.year and len(header.layer_names) >= len(BANDS):
+        if band := _band_name(facts, file.sensor, f"{header.name} {name}".strip()):
+            layers.append(Layer(raster=raster, index=index, band=band, facts=facts))
+    if not layers and not alone and from_path.year and layer_count >= len(BANDS):
         raise InputError(f"Cannot tell which bands {header.name} holds. {_DECLARE}.")
     return layers
 
@@ -100,34 +106,41 @@ def _path_facts(name: str) -> NameFacts:
         facts = replace(facts, band=None)
     folder = parse_name(path.parent.name)
     # A folder speaks for its files only when it is named after nothing but a year, a band or a sensor.
-    plain = len(path.parent.name) <= len("landsat_8_1985") or folder.scene
+    plain = len(path.parent.name) <= _LONGEST_PLAIN_FOLDER_NAME or folder.scene
     return facts.completed_by(folder) if plain else facts
 
 
-def _declared_facts(raster: Raster, named: list[NameFacts], declared: Declared, alone: bool) -> list[NameFacts]:
+def _declared_facts(raster: Raster, named: list[NameFacts], file: ImageryFile, alone: bool) -> list[NameFacts]:
+    """What --years and --bands say of each layer."""
     count = len(named)
-    if declared.years and not declared.bands and count > 1 and any(own.band in BANDS for own in named):
-        return _years_in_turn(raster, named, declared.years, alone)
-    years: Sequence[int | None] = declared.years or [None]
-    bands: Sequence[str | int | None] = [_declared_band(band) for band in declared.bands] or [None]
+    if file.years and not file.bands and count > 1 and any(own.band in BANDS for own in named):
+        return _years_in_turn(raster, named, file.years, alone)
+    years: Sequence[int | None] = file.years or [None]
+    bands: Sequence[str | int | None] = [_declared_band(band) for band in file.bands] or [None]
+    # In a folder, a file may hold everything, one year or one band.
     for some_years, some_bands in ((years, bands), ([None], bands), (years, [None])):
         if len(some_years) * len(some_bands) == count:
-            if declared.band_major:
-                return [NameFacts(year, band=band) for band in some_bands for year in some_years]
-            return [NameFacts(year, band=band) for year in some_years for band in some_bands]
-    if declared.years and not declared.bands and count % len(years) == 0:
-        each = count // len(years)
-        return [NameFacts(years[i % len(years) if declared.band_major else i // each]) for i in range(count)]
-    if (declared.years or declared.bands) and (alone or count > 1):
+            return _laid_out(some_years, some_bands, file.band_major)
+    if file.years and not file.bands and count % len(years) == 0:
+        unknown_bands = [None] * (count // len(years))
+        return _laid_out(years, unknown_bands, file.band_major)
+    if (file.years or file.bands) and (alone or count > 1):
         raise InputError(
-            f"{raster.header.name} has {count} bands, but --years and --bands declare {len(declared.years)} "
-            f"years and {len(declared.bands)} bands. Declare every band, with any word for those to ignore."
+            f"{raster.header.name} has {count} bands, but --years and --bands declare {len(file.years)} "
+            f"years and {len(file.bands)} bands. Declare every band, with any word for those to ignore."
         )
     return [NameFacts()] * count
 
 
+def _laid_out(years: Sequence[int | None], bands: Sequence[str | int | None], band_major: bool) -> list[NameFacts]:
+    if band_major:
+        return [NameFacts(year=year, band=band) for band in bands for year in years]
+    return [NameFacts(year=year, band=band) for year in years for band in bands]
+
+
 def _declared_band(word: str) -> str | int:
-    return parse_name(f"B{word}" if word.isdecimal() else word).band or OTHER
+    name = f"B{word}" if word.isdecimal() else word
+    return parse_name(name).band or OTHER
 
 
 def _years_in_turn(raster: Raster, named: list[NameFacts], years: Sequence[int], alone: bool) -> list[NameFacts]:
@@ -139,7 +152,7 @@ def _years_in_turn(raster: Raster, named: list[NameFacts], years: Sequence[int],
                 f"{raster.header.name} has {count} {band} bands, but --years declares {len(years)} years. {remedy}."
             )
     turns = {own.band: iter(years) for own in named}
-    return [NameFacts(next(turns[own.band], years[-1])) for own in named]
+    return [NameFacts(year=next(turns[own.band], years[-1])) for own in named]
 
 
 def _band_name(facts: NameFacts, declared_sensor: str | None, name: str) -> str | None:
@@ -171,7 +184,8 @@ def _separated(layers: list[Layer]) -> list[list[Layer]]:
 
 
 def _observation(layers: list[Layer]) -> Observation:
-    facts, by_band = layers[0].facts, {layer.band: layer for layer in layers}
+    facts = layers[0].facts
+    by_band = {layer.band: layer for layer in layers}
     if len(by_band) < len(layers):
         twice = next(layer for layer in layers if by_band[layer.band] is not layer)
         raise InputError(f"{twice.name} gives the {twice.band} band of {facts.year} more than once. {_DECLARE}.")
@@ -182,4 +196,4 @@ def _observation(layers: list[Layer]) -> Observation:
         )
     assert facts.year is not None
     sensor = facts.sensor if facts.sensor and facts.year in SENSOR_YEARS[facts.sensor] else None
-    return Observation(facts.year, facts.date, sensor, by_band)
+    return Observation(year=facts.year, date=facts.date, sensor=sensor, layers=by_band)

@@ -27,13 +27,20 @@ REMOTE_SETTINGS = {
     "GDAL_HTTP_MAX_RETRY": 3,
     "GDAL_HTTP_RETRY_DELAY": 1,
 }
+# For a raster that is not stored in blocks of its own.
+DEFAULT_BLOCK_SHAPE = (256, 256)
+# The scale and offset of a layer that declares none.
+UNSCALED = (1, 0)
 # A missing CRS gets an error of our own.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Header:
-    """What a source says of itself before a pixel is read."""
+    """What a raster says of itself before a pixel is read.
+
+    `block` is the height and width of its stored pieces, and `scales` has each layer's scale and offset.
+    """
 
     name: str
     grid: Grid
@@ -46,13 +53,16 @@ class Header:
 
 
 class Raster(Protocol):
+    """Layers on one grid: a file, a cube or an array."""
+
     @property
     def header(self) -> Header: ...
 
     def read(self, indexes: Sequence[int], window: Window) -> Array:
         """Layers (counted from 0) in a window inside the grid, with 0 wherever data is missing."""
 
-    def fingerprint(self) -> str: ...
+    def fingerprint(self) -> str:
+        """Text that changes whenever the pixels may have."""
 
 
 def zero_missing(values: Array, nodata: float | None) -> Array:
@@ -68,9 +78,10 @@ def zero_missing(values: Array, nodata: float | None) -> Array:
 def open_raster(location: str) -> Iterator[Any]:
     """A rasterio dataset whose failures, also while reading, become one clear error."""
     scrub_library_logs()  # A cluster's worker gets here without passing through a public function.
+    settings = REMOTE_SETTINGS if is_remote(location) else {}
     try:
-        with rasterio.Env(**REMOTE_SETTINGS if is_remote(location) else {}), rasterio.open(location) as raster:
-            yield raster
+        with rasterio.Env(**settings), rasterio.open(location) as dataset:
+            yield dataset
     except RasterioError as error:
         cause = str(error.__cause__ or error).strip().rstrip(".")
         raise InputError(
@@ -79,7 +90,7 @@ def open_raster(location: str) -> Iterator[Any]:
         ) from None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class RasterFile:
     """Anything that GDAL opens. It is reopened for each read, so threads and workers share nothing."""
 
@@ -94,53 +105,59 @@ class RasterFile:
             require_utf8_name(Path(location))
             if not Path(location).exists():
                 raise InputError(f"{location} does not exist. Check the path.")
-        location = str(location if remote else Path(location).absolute())
+            location = Path(location).absolute()
+        location = str(location)
         name = without_secrets(location)
-        with open_raster(location) as raster:
-            if not raster.count:
+        with open_raster(location) as dataset:
+            if not dataset.count:
                 raise InputError(f"{name} holds no raster band. Export it as a GeoTIFF.")
-            if not raster.crs or raster.transform.is_identity:
+            if not dataset.crs or dataset.transform.is_identity:
                 raise InputError(
                     f"{name} has no CRS or no position. Assign one, for example with "
                     "`gdal_edit -a_srs EPSG:32631 FILE`, or in QGIS with Raster > Projections."
                 )
             if not remote:
                 # A truncated file lacks its last block.
-                last = Window(raster.height - 1, raster.width - 1, 1, 1)
-                raster.read(raster.count, window=last.ranges)
-            header = Header(
-                name,
-                Grid(raster.crs.to_wkt(), raster.transform, raster.height, raster.width),
-                raster.block_shapes[0],
-                np.result_type(*raster.dtypes).name,
-                tuple(description or "" for description in raster.descriptions),
-                tuple(zip(raster.scales, raster.offsets, strict=True)),
-                raster.tags(),
-                tuple(Path(file) for file in _parts(raster) if not is_remote(file) and Path(file).exists()),
-            )
-            return cls(location, header, remote or any(map(is_remote, raster.files)))
+                last = Window(dataset.height - 1, dataset.width - 1, 1, 1)
+                dataset.read(dataset.count, window=last.ranges)
+            has_remote_parts = remote or any(map(is_remote, dataset.files))
+            return cls(location=location, header=_header(dataset, name), has_remote_parts=has_remote_parts)
 
     def read(self, indexes: Sequence[int], window: Window) -> Array:
         bands = [index + 1 for index in indexes]
-        with open_raster(self.location) as raster:
-            if len(set(raster.dtypes)) == 1:
-                values: Array = raster.read(bands, window=window.ranges)
+        with open_raster(self.location) as dataset:
+            if len(set(dataset.dtypes)) == 1:
+                values: Array = dataset.read(bands, window=window.ranges)
             else:
-                values = np.stack([raster.read(band, window=window.ranges) for band in bands])
-            nodata = raster.nodatavals
+                values = np.stack([dataset.read(band, window=window.ranges) for band in bands])
+            nodata = dataset.nodatavals
             for layer, index in zip(values, indexes, strict=True):
                 zero_missing(layer, nodata[index])
-            if MaskFlags.per_dataset in raster.mask_flag_enums[indexes[0]]:
-                values *= raster.read_masks(bands[0], window=window.ranges) > 0
+            if MaskFlags.per_dataset in dataset.mask_flag_enums[indexes[0]]:
+                values *= dataset.read_masks(bands[0], window=window.ranges) > 0
         return values
 
     def fingerprint(self) -> str:
         return unknowable() if self.has_remote_parts else files_digest(self.header.files)
 
 
-def _parts(raster: Any) -> list[str]:
+def _header(dataset: Any, name: str) -> Header:
+    local_parts = [Path(file) for file in _parts(dataset) if not is_remote(file)]
+    return Header(
+        name=name,
+        grid=Grid(dataset.crs.to_wkt(), dataset.transform, dataset.height, dataset.width),
+        block=dataset.block_shapes[0],
+        dtype=np.result_type(*dataset.dtypes).name,
+        layer_names=tuple(description or "" for description in dataset.descriptions),
+        scales=tuple(zip(dataset.scales, dataset.offsets, strict=True)),
+        tags=dataset.tags(),
+        files=tuple(file for file in local_parts if file.exists()),
+    )
+
+
+def _parts(dataset: Any) -> list[str]:
     """The files behind a raster, through VRTs of VRTs."""
-    files: list[str] = list(raster.files)
+    files: list[str] = list(dataset.files)
     for nested in [file for file in files[1:] if file.lower().endswith(".vrt")]:
         with open_raster(nested) as inner:
             files += _parts(inner)[1:]

@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, Counts
 from bldage_map.fingerprints import digest
 from bldage_map.grid import Grid, Window
 from bldage_map.imagery.alignment import read_aligned
-from bldage_map.imagery.composite import best_views, screen_view, seasonal_median
-from bldage_map.imagery.landsat import BANDS, COLLECTION_1_UNCLEAR_BITS, OFFSET, SCALE, SENSOR_YEARS, SENSORS
+from bldage_map.imagery.composite import best_views, seasonal_median
+from bldage_map.imagery.landsat import BANDS, OFFSET, SCALE, SENSORS
 from bldage_map.imagery.observations import Layer, Observation
+from bldage_map.imagery.quality import screen_observation
 from bldage_map.imagery.sources import Raster
 from bldage_map.imagery.units import EIGHT_BIT, Units
 
@@ -31,12 +32,29 @@ ZEROS_TAG = "BLDAGE_ZERO_IS_A_VALUE"
 _READ_BUDGET_BYTES = 128 * 2**20
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Stack:
-    """Annual images on one grid.
+    """Annual Landsat images on one grid, read only when asked for.
 
     Values are uint16: Collection 2 counts, or 8-bit counts as they came. A pixel's year is missing where
     all six bands are 0.
+
+    Attributes
+    ----------
+    name : str
+        Where the imagery came from.
+    grid : Grid
+        Where the pixels lie.
+    years : tuple of int
+        The years that have images, ascending.
+    observations : tuple of Observation
+        The views behind the years. Several in one year are read as their seasonal median.
+    units : dict
+        The units in which each raster stores each year.
+    units_basis : str
+        What decided the units.
+    season : frozenset of int
+        The months that the median prefers.
     """
 
     name: str
@@ -45,6 +63,10 @@ class Stack:
     units: dict[tuple[Raster, int], Units]
     units_basis: str
     season: frozenset[int]
+
+    def __repr__(self) -> str:
+        years = f"{len(self.years)} of the years {self.years[0]}-{self.years[-1]}"
+        return f"<Stack {self.name!r}: {years}, {self.grid.width} x {self.grid.height} pixels, {self.grid.crs_name}>"
 
     @cached_property
     def years(self) -> tuple[int, ...]:
@@ -69,14 +91,15 @@ class Stack:
     @cached_property
     def sensors(self) -> tuple[str, ...] | None:
         """Each year's main sensor, if the stack names one for every year."""
-        tagged = dict(pair.partition(":")[::2] for pair in self.tag(SENSORS_TAG).split(","))
+        tagged = _parse_sensors_tag(self.tag(SENSORS_TAG))
         named: dict[int, Counter[str]] = defaultdict(Counter)
         for observation in self.observations:
-            if (sensor := observation.sensor or tagged.get(str(observation.year), "")) in SENSORS:
+            sensor = observation.sensor or tagged.get(str(observation.year), "")
+            if sensor in SENSORS:
                 named[observation.year][sensor] += 1
         if len(named) < len(self.years):
             return None
-        return tuple(max(sorted(named[year]), key=named[year].__getitem__) for year in self.years)
+        return tuple(_commonest(named[year]) for year in self.years)
 
     def tag(self, key: str) -> str:
         return self.rasters[0].header.tags.get(key, "")
@@ -84,24 +107,26 @@ class Stack:
     @cached_property
     def fingerprint(self) -> str:
         layout = [
-            (o.year, o.date, o.sensor, band, layer.index, self.units.get((layer.raster, o.year)))
-            for o in self.observations
-            for band, layer in o.layers.items()
+            (view.year, view.date, view.sensor, band, layer.index, self.units.get((layer.raster, view.year)))
+            for view in self.observations
+            for band, layer in view.layers.items()
         ]
         return digest(*(raster.fingerprint() for raster in self.rasters), layout, sorted(self.season))
 
     @cached_property
     def _batches(self) -> list[Sequence[Observation]]:
         """Observations that are read together: a year at a time, unless one file holds several years."""
-        if len(self.units) > len(self.rasters):
+        raster_years = len(self.units)
+        if raster_years > len(self.rasters):
             return [self.observations]
-        return [list(group) for _, group in itertools.groupby(self.observations, lambda o: o.year)]
+        return [list(group) for _, group in itertools.groupby(self.observations, lambda view: view.year)]
 
     @cached_property
     def bytes_per_pixel(self) -> int:
         """What reading one pixel holds in memory."""
-        stored = [sum(np.dtype(layer.raster.header.dtype).itemsize for layer in _layers(b)) for b in self._batches]
-        return max(stored) + 2 * len(BANDS) * len(self.years)
+        as_stored = max(map(_stored_bytes_per_pixel, self._batches))
+        as_counts = np.dtype(np.uint16).itemsize * len(BANDS) * len(self.years)
+        return as_stored + as_counts
 
     @cached_property
     def read_shape(self) -> tuple[int, int]:
@@ -109,19 +134,21 @@ class Stack:
         header = self.rasters[0].header
         block_height, block_width = header.block
         pixels = _READ_BUDGET_BYTES // self.bytes_per_pixel
-        if block_width >= header.grid.width > 256:
+        is_in_strips = block_width >= header.grid.width > 256
+        if is_in_strips:
             rows = min(256, max(8, pixels // self.grid.width))
             return max(1, rows // block_height) * block_height, self.grid.width
         side = 512 if pixels >= 512**2 else 256
         return math.ceil(side / block_height) * block_height, math.ceil(side / block_width) * block_width
 
-    def read(self, window: Window) -> Array:
+    def read(self, window: Window) -> Counts:
         """A window of the stack, (year, band, y, x)."""
         counts = np.zeros((len(self.years), len(BANDS), *window.shape), np.uint16)
         for batch in self._batches:
             planes = self._planes(batch, window)
             for year, group in itertools.groupby(batch, lambda observation: observation.year):
-                if views := [o for o in group if all(o.layers[band] in planes for band in BANDS)]:
+                views = [view for view in group if all(view.layers[band] in planes for band in BANDS)]
+                if views:
                     self._fill_year(counts[self.years.index(year)], views, planes)
         return counts
 
@@ -137,23 +164,30 @@ class Stack:
                 planes.update(zip(layers, values, strict=True))
         return planes
 
-    def _fill_year(self, year: Array, views: list[Observation], planes: dict[Layer, Array]) -> None:
-        counts = year[None] if len(views) == 1 else np.empty((len(views), *year.shape), np.uint16)
+    def _fill_year(self, image: Counts, views: list[Observation], planes: dict[Layer, Array]) -> None:
+        """Write one year's clear counts into `image`, (band, y, x). A lone view is converted in place."""
+        counts = image[None] if len(views) == 1 else np.empty((len(views), *image.shape), np.uint16)
         for view, bands in zip(views, counts, strict=True):
             for band, out in zip(BANDS, bands, strict=True):
                 layer = view.layers[band]
                 out[:] = self.units[layer.raster, view.year].to_counts(planes[layer])
         if self.tag(ZEROS_TAG) and len(views) == 1:
             return
-        grades = [_screen(view, bands, planes) for view, bands in zip(views, counts, strict=True)]
+        grades = [screen_observation(view, bands, planes) for view, bands in zip(views, counts, strict=True)]
         if len(views) > 1:
             in_season = np.array([view.date is None or view.date.month in self.season for view in views])
-            year[:] = seasonal_median(counts, best_views(np.stack(grades)), in_season)
+            image[:] = seasonal_median(counts, best_views(np.stack(grades)), in_season)
         elif not grades[0].all():
-            year *= grades[0] > 0
+            image *= grades[0] > 0
 
     def to_xarray(self) -> xr.DataArray:
-        """The stack as a lazy, georeferenced DataArray of counts."""
+        """Give the stack to xarray, for plotting, saving or analysis.
+
+        Returns
+        -------
+        xarray.DataArray
+            Lazy, georeferenced counts over ``(year, band, y, x)``, with 0 where data is missing.
+        """
         import dask.array
         import rioxarray  # noqa: F401  (registers the .rio accessor)
         import xarray as xr
@@ -182,17 +216,19 @@ def sensors_tag(sensors: dict[int, str]) -> str:
     return ",".join(f"{year}:{sensor}" for year, sensor in sorted(sensors.items()))
 
 
+def _parse_sensors_tag(tag: str) -> dict[str, str]:
+    pairs = (pair.partition(":") for pair in tag.split(","))
+    return {year: sensor for year, _, sensor in pairs}
+
+
+def _commonest(sensors: Counter[str]) -> str:
+    """A tie goes by the alphabet, so that the files' order does not matter."""
+    return max(sorted(sensors), key=lambda sensor: sensors[sensor])
+
+
+def _stored_bytes_per_pixel(observations: Sequence[Observation]) -> int:
+    return sum(np.dtype(layer.raster.header.dtype).itemsize for layer in _layers(observations))
+
+
 def _layers(observations: Sequence[Observation]) -> list[Layer]:
     return [layer for observation in observations for layer in observation.layers.values()]
-
-
-def _screen(view: Observation, counts: Array, planes: dict[Layer, Array]) -> Array:
-    flags = {band: planes[layer] for band, layer in view.layers.items() if layer in planes}
-    if "pixel_qa" in flags:
-        flags["qa_pixel"] = flags["pixel_qa"].astype(np.uint16) & COLLECTION_1_UNCLEAR_BITS
-    if "qa_radsat" in flags and "radsat_qa" in view.layers["qa_radsat"].name.lower():
-        # Collection 1 gives band n bit n.
-        flags["qa_radsat"] = flags["qa_radsat"].astype(np.uint16) >> 1
-    # TM and ETM+ flag the six bands alike.
-    sensor = view.sensor or (None if view.year in SENSOR_YEARS["oli"] else "tm")
-    return screen_view(counts, flags.get("qa_pixel"), flags.get("qa_radsat"), sensor)

@@ -1,15 +1,16 @@
-"""Decide what a raster's numbers mean, and turn them into Collection 2 counts."""
+"""The units that a raster's numbers can have, and how they become Collection 2 counts."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
 from bldage_map.arrays import Array
 from bldage_map.errors import InputError
-from bldage_map.imagery.landsat import OFFSET, SCALE
+from bldage_map.imagery.landsat import HIGHEST_VALID_COUNT, LOWEST_VALID_COUNT, OFFSET, SCALE
+from bldage_map.imagery.sources import UNSCALED
 from bldage_map.kernels import kernel
 
 UNITS_TAG = "BLDAGE_UNITS"
@@ -20,6 +21,7 @@ class Units:
     """Reflectance is value * scale + offset. 8-bit counts have no fixed scale and are kept as they are."""
 
     name: str
+    _: KW_ONLY
     scale: float = SCALE
     offset: float = OFFSET
 
@@ -27,15 +29,16 @@ class Units:
         if values.dtype in (np.uint8, np.uint16) and (self.scale, self.offset) == (SCALE, OFFSET):
             return values
         counts = np.empty(values.shape, np.uint16)
-        gain, bias = self.scale / SCALE, (self.offset - OFFSET) / SCALE
+        gain = self.scale / SCALE
+        bias = (self.offset - OFFSET) / SCALE
         _rescale(np.ascontiguousarray(values).reshape(-1), gain, bias, counts.reshape(-1))
         return counts
 
 
 COUNTS = Units("counts")
 EIGHT_BIT = Units("8bit")
-REFLECTANCE = Units("reflectance", 1.0, 0.0)
-TEN_THOUSANDTHS = Units("reflectance-x10000", 0.0001, 0.0)
+REFLECTANCE = Units("reflectance", scale=1.0, offset=0.0)
+TEN_THOUSANDTHS = Units("reflectance-x10000", scale=0.0001, offset=0.0)
 UNITS = {units.name: units for units in (COUNTS, REFLECTANCE, TEN_THOUSANDTHS, EIGHT_BIT)}
 
 
@@ -56,7 +59,9 @@ def named_units(name: str) -> Units:
 def tagged_units(scale: float, offset: float) -> Units | None:
     if math.isclose(scale, SCALE, rel_tol=1e-4):
         return COUNTS
-    return None if (scale, offset) == (1, 0) else Units(f"value x {scale:g} {offset:+g}", scale, offset)
+    if (scale, offset) == UNSCALED:
+        return None
+    return Units(f"value x {scale:g} {offset:+g}", scale=scale, offset=offset)
 
 
 def is_plausible(units: Units, sample: Array, brightest: float = 1.0) -> bool:
@@ -64,9 +69,9 @@ def is_plausible(units: Units, sample: Array, brightest: float = 1.0) -> bool:
     middle = float(np.median(sample))
     if units == EIGHT_BIT:
         return 1 <= middle <= 255
-    return (
-        -0.02 <= middle * units.scale + units.offset <= brightest and float(np.abs(sample).max()) * units.scale > 0.02
-    )
+    reflectance = middle * units.scale + units.offset
+    largest = float(np.abs(sample).max()) * units.scale
+    return -0.02 <= reflectance <= brightest and largest > 0.02
 
 
 def units_from_values(sample: Array) -> Units | None:
@@ -82,9 +87,10 @@ def units_from_values(sample: Array) -> Units | None:
         return REFLECTANCE
     if low >= 1 and high > 8 and sample.max() <= 255:
         # Fractions up to 100 could as well be percent reflectance; medians of counts end in .0 or .5.
-        return EIGHT_BIT if not np.any(sample * 2 % 1) or high > 100 else None
-    if low >= 6000 and 7273 <= middle <= 43636:
+        could_be_percent = np.any(sample * 2 % 1) and high <= 100
+        return None if could_be_percent else EIGHT_BIT
+    if low >= 6000 and LOWEST_VALID_COUNT <= middle <= HIGHEST_VALID_COUNT:
         return COUNTS
-    if low >= -2000 and low < 5000 and 100 <= middle <= 6000 and high > 500:
+    if -2000 <= low < 5000 and 100 <= middle <= 6000 and high > 500:
         return TEN_THOUSANDTHS
     return None

@@ -15,6 +15,7 @@ from bldage_map.grid import Grid
 from bldage_map.imagery.landsat import BANDS, OFFSET, SCALE
 from bldage_map.imagery.units import COUNTS, UNITS_TAG
 
+# The side of a written GeoTIFF's tiles, in pixels.
 FILE_BLOCK = 256
 
 
@@ -26,9 +27,20 @@ def create_raster(path: Path, grid: Grid, count: int, dtype: str, **settings: ob
     """An open, tiled, compressed GeoTIFF with nodata 0."""
     defaults = {"nodata": 0, "compress": "deflate", "interleave": "band", "bigtiff": "if_safer"}
     return rasterio.open(
-        path, "w", "GTiff", grid.width, grid.height, count, grid.crs, grid.transform, dtype,
-        tiled=True, blockxsize=FILE_BLOCK, blockysize=FILE_BLOCK, **defaults | settings,
-    )  # fmt: skip
+        path,
+        "w",
+        driver="GTiff",
+        width=grid.width,
+        height=grid.height,
+        count=count,
+        crs=grid.crs,
+        transform=grid.transform,
+        dtype=dtype,
+        tiled=True,
+        blockxsize=FILE_BLOCK,
+        blockysize=FILE_BLOCK,
+        **(defaults | settings),
+    )
 
 
 @contextmanager
@@ -40,7 +52,9 @@ def create_stack(
     with create_raster(
         path, grid, len(names), "uint16", predictor=2, zlevel=1, nodata=nodata, num_threads="all_cpus"
     ) as raster:
-        raster.descriptions, raster.scales, raster.offsets = (names, [SCALE] * len(names), [OFFSET] * len(names))
+        raster.descriptions = names
+        raster.scales = [SCALE] * len(names)
+        raster.offsets = [OFFSET] * len(names)
         raster.update_tags(**{UNITS_TAG: COUNTS.name}, **tags)
         yield raster
 

@@ -12,6 +12,7 @@ from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 from bldage_map import InputError, open_stack
 from bldage_map.grid import Grid, Window
+from bldage_map.imagery.memory import stack_of
 from tests.servers import serve_files
 from tests.support import BANDS, GRID, names, random_counts, read_stack, reflectance, write_raster
 
@@ -319,3 +320,9 @@ def test_where_cubes_keep_their_years(cube, tmp_path):
 def test_wrongly_scaled_values_are_refused(tmp_path, values):
     with pytest.raises(InputError, match="Cannot tell the units"):
         open_stack(write_raster(tmp_path / "s.tif", values, names(YEARS)))
+
+
+def test_a_stack_describes_itself_in_one_line():
+    grid = Grid("EPSG:32631", Affine(30, 0, 600_015, 0, -30, 5_800_005), 2, 4)
+    stack = stack_of("town", grid, (1990, 2000, 2010), np.ones((3, 6, 2, 4), np.uint16))
+    assert repr(stack) == "<Stack 'town': 3 of the years 1990-2010, 4 x 2 pixels, WGS 84 / UTM zone 31N>"
