@@ -84,7 +84,7 @@ def coverage(args):
     breaks = Breaks.parse(BREAKS)
     years = years[years > 0].astype(int)
     truth = breaks.classify(years)
-    census = StratifiedSample(mapped, mapped, np.eye(4)[truth], np.bincount(mapped))
+    census = StratifiedSample(strata=mapped, mapped=mapped, truth=np.eye(4)[truth], areas=np.bincount(mapped))
     true_values = np.array([estimate.value for estimate in figures(census)])
     members = [np.flatnonzero(mapped == index) for index in range(4)]
     rng = np.random.default_rng(args.first_seed)
@@ -94,7 +94,7 @@ def coverage(args):
             points = np.concatenate([rng.choice(stratum, size, replace=False) for stratum in members])
             first = years[points] // step * step
             fractions = class_fractions(np.column_stack([first, first + step - 1]), mapped[points], breaks, last_year)
-            sample = StratifiedSample(mapped[points], mapped[points], fractions, census.areas)
+            sample = StratifiedSample(strata=mapped[points], mapped=mapped[points], truth=fractions, areas=census.areas)
             found.append([(estimate.low, estimate.value, estimate.high) for estimate in figures(sample)])
         low, value, high = np.array(found, float).transpose(2, 0, 1)
         print_row(f"{size} points a stratum, answers to {step} years: shares, overall, user's and producer's accuracy")

@@ -8,7 +8,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, Indexes, PixelNumbers
 from bldage_map.errors import InputError
 from bldage_map.labels.coverage import cover
 from bldage_map.labels.dating import VAGUE, date_classes, date_years
@@ -22,13 +22,14 @@ from bldage_map.settings.files import LabelFile
 
 _UNREADABLE = [NoYear.UNREADABLE, NoYear.TWO_DIGIT, NoYear.SERIAL]
 _NAMED_POINTS = 20
+_QUOTED_CHARACTERS = 40
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Answers:
     """Ascending pixels, each with its first and last possible year; both are NaN for "not a building"."""
 
-    pixels: Array
+    pixels: PixelNumbers
     ranges: Array
     dropped: dict[str, int]
 
@@ -45,11 +46,14 @@ def read_answers(file: LabelFile, features: gpd.GeoDataFrame | None, stored: Sto
     labels = read_labels([file], stored.grid, Breaks(()), stored.last_year)
     answers = _with_unbuilt(labels, np.column_stack([labels.years, labels.years]))
     entries = cover(vague.geometry.to_numpy(), vague.crs.to_wkt(), stored.grid)
-    entries = entries.where(np.isin(entries.pixels, np.intersect1d(entries.covered_pixels(), labels.pixels)))
+    vague_pixels = np.intersect1d(entries.covered_pixels(), labels.pixels)
+    entries = entries.where(np.isin(entries.pixels, vague_pixels))
+    # Each pixel takes the range of the feature that covers most of it.
     entries = entries.where(np.argsort(-entries.shares, kind="stable"))
     pixels, largest = np.unique(entries.pixels, return_index=True)
     ranges = answers.ranges.copy()
-    ranges[np.searchsorted(answers.pixels, pixels)] = vague[["first", "last"]].to_numpy()[entries.features[largest]]
+    vague_ranges = vague[["first", "last"]].to_numpy()
+    ranges[np.searchsorted(answers.pixels, pixels)] = vague_ranges[entries.features[largest]]
     return replace(answers, ranges=ranges)
 
 
@@ -57,19 +61,22 @@ def _with_unbuilt(labels: Labels, ranges: Array) -> Answers:
     pixels = np.concatenate([labels.pixels, labels.unbuilt])
     ranges = np.vstack([ranges, np.full((len(labels.unbuilt), 2), np.nan)])
     order = np.argsort(pixels)
-    return Answers(pixels[order], ranges[order], labels.dropped)
+    return Answers(pixels=pixels[order], ranges=ranges[order], dropped=labels.dropped)
 
 
 def _vague_answers(file: LabelFile, features: gpd.GeoDataFrame, stored: StoredMap) -> gpd.GeoDataFrame | None:
     """The `first` and `last` years of the answers that span a break, if any do. Refuses unreadable answers."""
     name = choose_year_field(features, file)
     column = features[name]
-    codes, distinct = pd.factorize(column.map(str, na_action="ignore") if column.dtype == object else column)
-    values = np.array([*distinct, None], object)  # Code -1, a missing value, takes the last.
+    if column.dtype == object:
+        column = column.map(str, na_action="ignore")
+    codes, distinct = pd.factorize(column)
+    values = np.array([*distinct, None], object)
+    codes[column.isna().to_numpy()] = len(distinct)
     if holds_classes(pd.Series(values)):
         dates = date_classes(values, stored.breaks, file, is_class_field(name))
     else:
-        counts = np.bincount(codes % len(values), minlength=len(values))
+        counts = np.bincount(codes, minlength=len(values))
         dates = date_years(values, counts, stored.breaks, stored.last_year, f"the field {name!r} in {file.name}")
     unreadable = np.isin(dates.reasons, _UNREADABLE) | ((dates.reasons == "") & (dates.classes < 0))
     standing = retired_records(features) == ""
@@ -83,13 +90,15 @@ def _vague_answers(file: LabelFile, features: gpd.GeoDataFrame, stored: StoredMa
     return gpd.GeoDataFrame(spans, columns=["first", "last"], geometry=features.geometry.array[vague])
 
 
-def _require_readable(rows: Array, features: gpd.GeoDataFrame, field: str, file: LabelFile) -> None:
+def _require_readable(rows: Indexes, features: gpd.GeoDataFrame, field: str, file: LabelFile) -> None:
     if not len(rows):
         return
     numbering = find_name("point", features.columns)
-    places = [f"point {features[numbering].iloc[row]}" if numbering else f"feature {row + 1}" for row in rows]
-    answers = features[field].iloc[rows[:_NAMED_POINTS]]
-    named = [f"{place} ({str(answer)[:40]!r})" for place, answer in zip(places, answers, strict=False)]
+    named = []
+    for row in rows[:_NAMED_POINTS]:
+        place = f"point {features[numbering].iloc[row]}" if numbering else f"feature {row + 1}"
+        answer = str(features[field].iloc[row])[:_QUOTED_CHARACTERS]
+        named.append(f"{place} ({answer!r})")
     more = f" and {len(rows) - len(named):,} more" if len(rows) > len(named) else ""
     raise InputError(
         f"Cannot read the {field!r} of {', '.join(named)}{more} in {file.name}. Leaving such points out would bias "

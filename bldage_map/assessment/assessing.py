@@ -21,8 +21,24 @@ from bldage_map.settings.keywords import LabelInput
 ASSESSMENT_FORMAT = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AssessedClass:
+    """How well one class is mapped, and how large it truly is.
+
+    Attributes
+    ----------
+    name : str
+        The class's years, or "not a building".
+    hectares_as_mapped : float
+        Its area, counted on the map.
+    hectares, share : Estimate
+        Its area and its share of the mapped area, corrected for error. Only a random sample gives the city's.
+    users_accuracy : Estimate
+        How much of what is mapped as the class truly belongs to it.
+    producers_accuracy : Estimate
+        How much of the true class is mapped as it.
+    """
+
     name: str
     hectares_as_mapped: float
     hectares: Estimate
@@ -30,12 +46,40 @@ class AssessedClass:
     users_accuracy: Estimate
     producers_accuracy: Estimate
 
+    def __repr__(self) -> str:
+        return f"<AssessedClass {self.name}: user's accuracy {self.users_accuracy}>"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Assessment:
-    """The last of `classes` is "not a building". `confusion` counts points, with a row for each mapped class.
+    """A map's accuracy and corrected class areas, as `assess` returns them.
 
-    The classes' `hectares` and `share` estimate the city's only if `random_sample` is true.
+    Attributes
+    ----------
+    run : str
+        The run that made the map.
+    reference : str
+        The name of the reference file.
+    random_sample : bool
+        Whether the points came from `draw_sample`. If not, the figures may be biased.
+    points : int
+        The points used.
+    non_response : int
+        The points that are blank, unknown or deleted.
+    left_out : dict of str to int
+        The other unused points, by reason.
+    overall_accuracy : Estimate
+        The share of the mapped area that has the right class.
+    classes : list of AssessedClass
+        From oldest to newest, and then "not a building".
+    confusion : list of list of int
+        Points, with a row for each mapped class and a column for each true one.
+    true_class_given_mapped : list of list of float
+        For each mapped age class, the share of its area that truly has each age class.
+    warnings : list of str
+        What limits the figures, or kept them from being saved.
+    spanning_classes : int
+        The points whose answer spans a class break.
     """
 
     run: str
@@ -51,6 +95,10 @@ class Assessment:
     warnings: list[str]
     spanning_classes: int
 
+    def __repr__(self) -> str:
+        kind = "random" if self.random_sample else "non-random"
+        return f"<Assessment from {self.points:,} {kind} points: overall accuracy {self.overall_accuracy}>"
+
 
 @public()
 def assess(
@@ -62,33 +110,56 @@ def assess(
     reference_crs: str | None = None,
     x_field: str | None = None,
     y_field: str | None = None,
+    save: bool = True,
 ) -> Assessment:
-    """The result is also saved beside the map, where its report and `summarise` pick it up."""
-    stored, file = (
-        StoredMap.open(age_map),
-        LabelFile(
-            data=reference,
-            role=REFERENCE,
-            year_field=year_field,
-            layer=layer,
-            crs=reference_crs,
-            x_field=x_field,
-            y_field=y_field,
-        ),
-    )
-    result = _assessment(read_reference(file, stored), stored, file.name)
+    """Measure a map's accuracy, and correct its class areas for error.
+
+    Parameters
+    ----------
+    age_map : path or MapResult
+        The class raster of a run, with that run's other files beside it.
+    reference : path, GeoDataFrame or DataArray
+        A labelled sample from `draw_sample`. Other labels give an accuracy, but adjust no areas.
+    year_field, layer : str, optional
+        The field that holds the years, and the layer, if the file has several.
+    reference_crs : str, optional
+        The reference's CRS, if the file does not say.
+    x_field, y_field : str, optional
+        The coordinate fields of a table.
+    save : bool, default True
+        Save the result beside the map, where its report and `summarise` pick it up. If false, nothing is written.
+
+    Returns
+    -------
+    Assessment
+        The figures, with 95% intervals.
+    """
+    keywords = {
+        "year_field": year_field,
+        "layer": layer,
+        "reference_crs": reference_crs,
+        "x_field": x_field,
+        "y_field": y_field,
+    }
+    file = LabelFile.of(reference, REFERENCE, keywords)
+    stored = StoredMap.open(age_map)
+    result = _estimate(read_reference(file, stored), stored, file.name)
+    if not save:
+        return result
     problem = _save(result, stored, file)
-    return replace(result, warnings=[*result.warnings, problem]) if problem else result
+    if problem:
+        return replace(result, warnings=[*result.warnings, problem])
+    return result
 
 
-def _assessment(reference: Reference, stored: StoredMap, name: str) -> Assessment:
+def _estimate(reference: Reference, stored: StoredMap, reference_name: str) -> Assessment:
     sample = reference.sample
-    count = stored.breaks.class_count
+    class_count = stored.breaks.class_count
     names = [*stored.names, NoYear.NOT_A_BUILDING.value]
     hectares = [*stored.class_sizes().hectares, 0]
     classes = [
         AssessedClass(
-            name=names[index],
+            name=name,
             hectares_as_mapped=float(hectares[index]),
             hectares=sample.area(index),
             share=sample.share(index),
@@ -96,11 +167,11 @@ def _assessment(reference: Reference, stored: StoredMap, name: str) -> Assessmen
             # Without points on a class, or on unmapped ground, the sample cannot say how much of it the map finds.
             producers_accuracy=sample.producers_accuracy(index) if index in sample.mapped else Estimate(),
         )
-        for index in range(count + 1)
+        for index, name in enumerate(names)
     ]
     return Assessment(
         run=stored.run,
-        reference=name,
+        reference=reference_name,
         random_sample=reference.is_random,
         points=len(sample.truth),
         non_response=reference.non_response,
@@ -108,7 +179,9 @@ def _assessment(reference: Reference, stored: StoredMap, name: str) -> Assessmen
         overall_accuracy=sample.overall_accuracy(),
         classes=classes,
         confusion=sample.confusion().tolist(),
-        true_class_given_mapped=[sample.true_given_mapped(index)[:count].tolist() for index in range(count)],
+        true_class_given_mapped=[
+            sample.true_given_mapped(index)[:class_count].tolist() for index in range(class_count)
+        ],
         warnings=reference.warnings,
         spanning_classes=reference.spanning_classes,
     )
@@ -116,14 +189,16 @@ def _assessment(reference: Reference, stored: StoredMap, name: str) -> Assessmen
 
 def _save(result: Assessment, stored: StoredMap, file: LabelFile) -> str | None:
     """Returns why it was not saved, if so."""
-    files, content = stored.files, {"format": ASSESSMENT_FORMAT} | asdict(result)
-    if not result.random_sample and (stored.assessment or {}).get("random_sample"):
+    files = stored.files
+    content = {"format": ASSESSMENT_FORMAT} | asdict(result)
+    earlier = stored.assessment
+    if earlier and earlier.get("random_sample") and not result.random_sample:
         return "The assessment from a random sample stays the one in the report and in `summarise`."
+    inputs = [file.path] if file.path else []
     try:
-        with claim(
-            [files.assessment, files.report], filter(None, [file.path]), True, lock_as=files.classes
-        ) as publication:
-            if (record := stored.record) is None:
+        with claim([files.assessment, files.report], inputs, overwrite=True, lock_as=files.classes) as publication:
+            record = stored.record
+            if record is None:
                 return "The map was replaced during the assessment, which was not saved."
             if is_foreign_assessment(files.assessment) or is_foreign_page(files.report):
                 foreign = files.report if is_foreign_page(files.report) else files.assessment
@@ -132,5 +207,6 @@ def _save(result: Assessment, stored: StoredMap, file: LabelFile) -> str | None:
             write_report(publication.aside(files.report), stored, record, content)
             publication.publish()
     except BldageError as error:
-        return f"The assessment was not saved beside the map. {str(error).partition('. ')[0]}."
+        cause, _, _remedy = str(error).partition(". ")
+        return f"The assessment was not saved beside the map. {cause}."
     return None

@@ -13,7 +13,7 @@ import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import PixelNumbers
 from bldage_map.errors import InputError
 from bldage_map.grid import DEGREES, Grid, reproject
 from bldage_map.labels.fields import year_field_candidates
@@ -24,6 +24,8 @@ from bldage_map.settings.files import SHOTS, LabelFile
 
 MAX_POINTS = 5000
 _BLANK = "coalesce(trim(\"year\"), '') = ''"
+_ORANGE = (255, 106, 0)
+_WHITE = (255, 255, 255)
 
 
 @contextmanager
@@ -47,16 +49,15 @@ def _require_unanswered(path: Path) -> None:
     try:
         tables = [
             pyogrio.read_dataframe(path, layer=name, read_geometry=False)
-            for name, shape in pyogrio.list_layers(path)
-            if shape
+            for name, geometry_type in pyogrio.list_layers(path)
+            if geometry_type
         ]
     except (DataLayerError, DataSourceError):
         raise InputError(
             f"{path} exists and cannot be read, so it may hold answers. Give another output with -o."
         ) from None
-    columns = [
-        table[name] for table in tables for name in year_field_candidates(table, LabelFile(data=path, role=SHOTS))
-    ]
+    file = LabelFile.of(path, SHOTS)
+    columns = [table[name] for table in tables for name in year_field_candidates(table, file)]
     if any(column.dropna().astype(str).str.strip().any() for column in columns):
         raise InputError(
             f"{path} has years filled in, and is never overwritten. Give another output with -o, and pass both as "
@@ -65,7 +66,7 @@ def _require_unanswered(path: Path) -> None:
 
 
 def write_points(
-    publication: Publication, pixels: Array, grid: Grid, design: Mapping[str, object] | None = None
+    publication: Publication, pixels: PixelNumbers, grid: Grid, design: Mapping[str, object] | None = None
 ) -> None:
     """`design` fields are hidden in QGIS's form, so that the map's answer does not sway whoever labels."""
     x, y = grid.centres(pixels)
@@ -79,6 +80,9 @@ def write_points(
         "longitude": longitude.round(6),
     }
     points = gpd.GeoDataFrame({**fields, **(design or {})}, geometry=gpd.points_from_xy(x, y), crs=grid.crs)
-    categories = [(_BLANK, "to label", (255, 106, 0)), (f"NOT ({_BLANK})", "labelled", (255, 255, 255))]
-    qml = layers.style("marker", categories, {"year": "year (or: not a building)"}, list(design or ()))
+    categories = [
+        layers.Category(condition=_BLANK, label="to label", colour=_ORANGE),
+        layers.Category(condition=f"NOT ({_BLANK})", label="labelled", colour=_WHITE),
+    ]
+    qml = layers.style("marker", categories, aliases={"year": "year (or: not a building)"}, hidden=list(design or ()))
     layers.write_geopackage(publication.aside(publication.targets[0]), "to_label", points, qml)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, PixelNumbers
 from bldage_map.assessment.points import claim_points, write_points
 from bldage_map.engine.survey import pixel_numbers
 from bldage_map.errors import InputError
@@ -16,15 +16,33 @@ from bldage_map.products.stored import StoredMap
 from bldage_map.public import public
 
 # Every point carries the design, so that it survives a trip through a spreadsheet.
-STRATUM, STRATUM_HECTARES, STRATUM_POINTS, MAP_RUN = "stratum", "stratum_ha", "stratum_n", "map_run"
-_FEWEST_A_STRATUM = 2
+STRATUM = "stratum"
+STRATUM_HECTARES = "stratum_ha"
+STRATUM_POINTS = "stratum_n"
+MAP_RUN = "map_run"
+FEWEST_A_STRATUM = 2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DrawnSample:
+    """A file of points to label, as `draw_sample` returns it.
+
+    Attributes
+    ----------
+    path : Path
+        The GeoPackage.
+    classes : list of str
+        The names of the map's classes.
+    points_per_class : list of int
+        The points drawn in each.
+    """
+
     path: Path
     classes: list[str]
     points_per_class: list[int]
+
+    def __repr__(self) -> str:
+        return f"<DrawnSample of {sum(self.points_per_class):,} points in {self.path}>"
 
 
 @public()
@@ -36,29 +54,51 @@ def draw_sample(
     seed: int = 0,
     overwrite: bool = False,
 ) -> DrawnSample:
-    """`count` points in all, shared equally among the mapped classes, in random order."""
-    stored, rng = StoredMap.open(age_map), np.random.default_rng(abs(seed))
+    """Draw the random points by which `assess` can measure a map.
+
+    Parameters
+    ----------
+    age_map : path or MapResult
+        The class raster of a run.
+    output : path
+        The GeoPackage to write, with the points in random order and an empty `year`.
+    count : int
+        The points in all, shared equally among the mapped classes. About 100 a class is usual.
+    seed : int, default 0
+        Another seed gives other points.
+    overwrite : bool, default False
+        Replace an existing output, unless years are filled in there.
+
+    Returns
+    -------
+    DrawnSample
+        The file, and its points by class.
+    """
+    stored = StoredMap.open(age_map)
+    rng = np.random.default_rng(abs(seed))
     with claim_points(output, count, stored.files.all, overwrite) as publication:
-        sizes, hectares = stored.class_sizes().pixels, stored.class_sizes().hectares
-        if count < (fewest := _FEWEST_A_STRATUM * np.count_nonzero(sizes)):
+        sizes = stored.class_sizes()
+        fewest = FEWEST_A_STRATUM * np.count_nonzero(sizes.pixels)
+        if count < fewest:
             raise InputError(
                 f"--count is {count}, but the map's classes need {fewest} points at the least. About 100 a class is "
                 "usual."
             )
-        points = allocate(sizes, count)
-        pixels = _pixels_at(
-            stored, [np.sort(rng.choice(size, n, replace=False)) for size, n in zip(sizes, points, strict=True)]
-        )
+        points = allocate(sizes.pixels, count)
+        ranks = [
+            np.sort(rng.choice(size, wanted, replace=False)) for size, wanted in zip(sizes.pixels, points, strict=True)
+        ]
         order = rng.permutation(points.sum())
-        strata = np.repeat(np.arange(len(sizes)), points)[order]
+        pixels = _pixels_at(stored, ranks)[order]
+        strata = np.repeat(np.arange(len(points)), points)[order]
         design = {
             STRATUM: strata + 1,
-            STRATUM_HECTARES: hectares[strata].round(2),
+            STRATUM_HECTARES: sizes.hectares[strata].round(2),
             STRATUM_POINTS: points[strata],
             MAP_RUN: stored.run,
         }
-        write_points(publication, pixels[order], stored.grid, design)
-    return DrawnSample(Path(output), stored.names, points.tolist())
+        write_points(publication, pixels, stored.grid, design)
+    return DrawnSample(path=Path(output), classes=stored.names, points_per_class=points.tolist())
 
 
 def allocate(sizes: Array, count: int) -> Array:
@@ -69,13 +109,15 @@ def allocate(sizes: Array, count: int) -> Array:
     """
     points = np.zeros(len(sizes), np.int64)
     for done, stratum in enumerate(np.argsort(sizes, kind="stable")):
-        points[stratum] = min(sizes[stratum], (count - points.sum()) // (len(sizes) - done))
+        equal_part = (count - points.sum()) // (len(sizes) - done)
+        points[stratum] = min(sizes[stratum], equal_part)
     return points
 
 
-def _pixels_at(stored: StoredMap, ranks: list[Array]) -> Array:
+def _pixels_at(stored: StoredMap, ranks: list[Array]) -> PixelNumbers:
     """Class by class, the pixels that come at these ascending ranks as the map is read."""
-    passed, found = np.zeros(len(ranks), np.int64), [list[int]() for _ in ranks]
+    passed = np.zeros(len(ranks), np.int64)
+    found: list[list[int]] = [[] for _ in ranks]
     for window, classes in stored.mapped_windows():
         for index, wanted in enumerate(ranks):
             members = pixel_numbers(classes == index + 1, window, stored.grid.width)

@@ -9,8 +9,15 @@ from html import escape
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-_WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 520, 58, 505, 12, 240
-_LEGEND_TOP, _LEGEND_STEP = 298, 19
+_WIDTH = 520
+_LEFT = 58
+_RIGHT = 505
+_TOP = 12
+_BOTTOM = 240
+_LEGEND_TOP = 298
+_LEGEND_STEP = 19
+_X_MARGIN = 10
+_MOST_X_TICKS = 8
 
 
 @dataclass(frozen=True)
@@ -25,8 +32,10 @@ class Series:
     dashed: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Axis:
+    """Draws the values from `low` to `high` between the positions `start` and `end`."""
+
     ticks: Sequence[float]
     low: float
     high: float
@@ -35,31 +44,22 @@ class _Axis:
     logarithmic: bool = False
 
     def at(self, value: float) -> float:
-        low, high, value = (math.log(v) if self.logarithmic else v for v in (self.low, self.high, value))
-        return round(self.start + (self.end - self.start) * ((value - low) / (high - low) if high > low else 0.5), 1)
+        scale = math.log if self.logarithmic else float
+        length = scale(self.high) - scale(self.low)
+        fraction = (scale(value) - scale(self.low)) / length if length > 0 else 0.5
+        return round(self.start + (self.end - self.start) * fraction, 1)
 
 
 def line_chart(
     series: Sequence[Series], x_title: str, y_title: str, log_x: bool = False, y_range: Sequence[float] = ()
 ) -> str:
-    xs = sorted({x for line in series for x in line.x})
-    reach = [
-        y + side * s
-        for line in series
-        for y, s in zip(line.y, line.spread or [0] * len(line.y), strict=True)
-        for side in (-1, 1)
-    ]
-    y_ticks = _round_ticks(*(y_range or _span([y for y in reach if not math.isnan(y)])))
-    x_ticks = xs if len(xs) <= 8 else [tick for tick in _round_ticks(xs[0], xs[-1]) if xs[0] <= tick <= xs[-1]]
-    x, y = (
-        _Axis(x_ticks, xs[0], xs[-1], _LEFT + 10, _RIGHT - 10, log_x),
-        _Axis(y_ticks, y_ticks[0], y_ticks[-1], _BOTTOM, _TOP),
-    )
+    x = _x_axis(series, log_x)
+    y = _y_axis(y_range or _y_extent(series))
     named = [line for line in series if line.name]
     parts = [
         *_frame(x, y, x_title, y_title),
         *(_line(line, x, y) for line in series),
-        *map(_legend_entry, named, range(len(named))),
+        *(_legend_entry(line, index) for index, line in enumerate(named)),
     ]
     height = _LEGEND_TOP - 8 + _LEGEND_STEP * len(named)
     return (
@@ -69,8 +69,31 @@ def line_chart(
     )
 
 
-def _span(values: list[float]) -> tuple[float, float]:
-    return min(values, default=0), max(values, default=1)
+def _x_axis(series: Sequence[Series], logarithmic: bool) -> _Axis:
+    values = sorted({x for line in series for x in line.x})
+    low = values[0]
+    high = values[-1]
+    ticks = values
+    if len(values) > _MOST_X_TICKS:
+        ticks = [tick for tick in _round_ticks(low, high) if low <= tick <= high]
+    return _Axis(
+        ticks=ticks, low=low, high=high, start=_LEFT + _X_MARGIN, end=_RIGHT - _X_MARGIN, logarithmic=logarithmic
+    )
+
+
+def _y_axis(extent: Sequence[float]) -> _Axis:
+    ticks = _round_ticks(*extent)
+    return _Axis(ticks=ticks, low=ticks[0], high=ticks[-1], start=_BOTTOM, end=_TOP)
+
+
+def _y_extent(series: Sequence[Series]) -> tuple[float, float]:
+    reached = []
+    for line in series:
+        spreads = line.spread or [0] * len(line.y)
+        for y, spread in zip(line.y, spreads, strict=True):
+            reached += [y - spread, y + spread]
+    known = [y for y in reached if not math.isnan(y)]
+    return min(known, default=0), max(known, default=1)
 
 
 def _round_ticks(low: float, high: float) -> list[float]:
@@ -79,12 +102,11 @@ def _round_ticks(low: float, high: float) -> list[float]:
     [0.46, 0.48, 0.5, 0.52, 0.54, 0.56]
     """
     rough = max(high - low, 1e-3) / 5
-    step = next(
-        m * 10 ** math.floor(math.log10(rough))
-        for m in (1, 2, 5, 10)
-        if m * 10 ** math.floor(math.log10(rough)) >= rough
-    )
-    return [round(step * i, 6) for i in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]
+    magnitude = 10 ** math.floor(math.log10(rough))
+    step = next(factor * magnitude for factor in (1, 2, 5, 10) if factor * magnitude >= rough)
+    first = math.floor(low / step + 1e-9)
+    last = math.ceil(high / step - 1e-9)
+    return [round(step * multiple, 6) for multiple in range(first, last + 1)]
 
 
 def _frame(x: _Axis, y: _Axis, x_title: str, y_title: str) -> list[str]:
@@ -107,14 +129,18 @@ def _dashes(line: Series) -> str:
     return ' stroke-dasharray="5 5"' if line.dashed else ""
 
 
-def _line(line: Series, x: _Axis, y: _Axis) -> str:
-    points = " ".join(f"{x.at(a)},{y.at(b)}" for a, b in zip(line.x, line.y, strict=True) if not math.isnan(b))
+def _line(line: Series, x_axis: _Axis, y_axis: _Axis) -> str:
+    points = " ".join(
+        f"{x_axis.at(x)},{y_axis.at(y)}" for x, y in zip(line.x, line.y, strict=True) if not math.isnan(y)
+    )
+    polyline = f'<polyline points="{points}" {_stroke(line)}{_dashes(line)}/>'
+    if not line.spread:
+        return polyline
     bars = "".join(
-        f"M{x.at(a)} {y.at(b - s)}V{y.at(b + s)}" for a, b, s in zip(line.x, line.y, line.spread, strict=False)
+        f"M{x_axis.at(x)} {y_axis.at(y - spread)}V{y_axis.at(y + spread)}"
+        for x, y, spread in zip(line.x, line.y, line.spread, strict=True)
     )
-    return f'<polyline points="{points}" {_stroke(line)}{_dashes(line)}/>' + (
-        f'<path d="{bars}" {_stroke(line)}/>' if bars else ""
-    )
+    return f'{polyline}<path d="{bars}" {_stroke(line)}/>'
 
 
 def _legend_entry(line: Series, index: int) -> str:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 from xml.etree.ElementTree import Element, SubElement
 
 import geopandas as gpd
@@ -15,7 +17,20 @@ from pyogrio.errors import DataLayerError, DataSourceError, FeatureError, FieldE
 from bldage_map.errors import BldageError
 from bldage_map.products.legend import Colour, xml_text
 
+# The start of text that a spreadsheet would run, unless it is merely a signed number.
 _FORMULA_START = r"^(?=\s*[=+@-]|[\t\r])(?![-+]?\d+([.,]\d+)?$)"
+_OUTLINE_COLOURS = {"marker": "35,35,35,255", "fill": "255,255,255,110"}
+
+SymbolType = Literal["marker", "fill"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Category:
+    """One entry of a legend. `condition` is a QGIS filter expression."""
+
+    condition: str
+    label: str
+    colour: Colour
 
 
 def free_name(wanted: str, taken: Iterable[str]) -> str:
@@ -29,39 +44,65 @@ def free_name(wanted: str, taken: Iterable[str]) -> str:
 
 
 def style(
-    shape: str, categories: Sequence[tuple[str, str, Colour]], aliases: Mapping[str, str], hidden: Sequence[str] = ()
+    symbol_type: SymbolType, categories: Sequence[Category], aliases: Mapping[str, str], hidden: Sequence[str] = ()
 ) -> str:
-    """QML for a `shape` of "marker" or "fill", with (filter expression, legend label, colour) categories."""
+    """QML that colours features by category, shows fields under their `aliases`, and keeps `hidden` ones off forms."""
     root = Element("qgis", version="3.28.0", styleCategories="Symbology|Fields|Forms")
     renderer = SubElement(root, "renderer-v2", type="RuleRenderer")
-    rules, symbols = SubElement(renderer, "rules", key="rules"), SubElement(renderer, "symbols")
-    for number, (condition, label, colour) in enumerate(categories):
-        SubElement(rules, "rule", key=f"rule{number}", filter=condition, label=label, symbol=str(number))
-        symbol = SubElement(symbols, "symbol", name=str(number), type=shape, alpha="1")
-        options = SubElement(SubElement(symbol, "layer", {"class": f"Simple{shape.title()}"}), "Option", type="Map")
-        outline = {"outline_color": "35,35,35,255" if shape == "marker" else "255,255,255,110", "outline_width": "0.1"}
-        for name, value in {"color": "{},{},{},255".format(*colour), "size": "2.8", **outline}.items():
-            SubElement(options, "Option", name=name, type="QString", value=value)
-    names, widgets = SubElement(root, "aliases"), SubElement(root, "fieldConfiguration")
+    rules = SubElement(renderer, "rules", key="rules")
+    symbols = SubElement(renderer, "symbols")
+    for number, category in enumerate(categories):
+        name = str(number)
+        SubElement(rules, "rule", key=f"rule{name}", filter=category.condition, label=category.label, symbol=name)
+        symbols.append(_symbol(name, symbol_type, category.colour))
+    alias_list = SubElement(root, "aliases")
     for field, alias in aliases.items():
-        SubElement(names, "alias", field=field, name=alias)
+        SubElement(alias_list, "alias", field=field, name=alias)
+    configuration = SubElement(root, "fieldConfiguration")
     for field in hidden:
-        SubElement(SubElement(widgets, "field", name=field), "editWidget", type="Hidden")
+        entry = SubElement(configuration, "field", name=field)
+        SubElement(entry, "editWidget", type="Hidden")
     return xml_text(root)
+
+
+def _symbol(name: str, symbol_type: SymbolType, colour: Colour) -> Element:
+    symbol = Element("symbol", name=name, type=symbol_type, alpha="1")
+    layer = SubElement(symbol, "layer", {"class": f"Simple{symbol_type.title()}"})
+    options = SubElement(layer, "Option", type="Map")
+    values = {
+        "color": "{},{},{},255".format(*colour),
+        "size": "2.8",
+        "outline_color": _OUTLINE_COLOURS[symbol_type],
+        "outline_width": "0.1",
+    }
+    for option, value in values.items():
+        SubElement(options, "Option", name=option, type="QString", value=value)
+    return symbol
 
 
 def write_geopackage(path: Path, layer: str, features: gpd.GeoDataFrame, qml: str) -> None:
     features = features.rename(columns=_distinct_without_case(_fields(features)))
     fields = _fields(features)
     geometry = free_name("geom", fields)
-    described = {"f_table_catalog": "", "f_table_schema": "", "f_table_name": layer, "f_geometry_column": geometry}
-    described |= {"styleName": layer, "styleQML": qml, "styleSLD": "", "description": "", "owner": "", "ui": ""}
-    # QGIS sorts by the time, and applies no style from a table without it.
-    styles = pd.DataFrame([described]).assign(useAsDefault=True, update_time=pd.Timestamp.now("UTC").floor("s"))
+    columns = {"GEOMETRY_NAME": geometry, "FID": free_name("fid", fields)}
+    style_row = {
+        "f_table_catalog": "",
+        "f_table_schema": "",
+        "f_table_name": layer,
+        "f_geometry_column": geometry,
+        "styleName": layer,
+        "styleQML": qml,
+        "styleSLD": "",
+        "description": "",
+        "owner": "",
+        "ui": "",
+        "useAsDefault": True,
+        # QGIS sorts by the time, and applies no style from a table without it.
+        "update_time": pd.Timestamp.now("UTC").floor("s"),
+    }
     try:
-        columns = {"GEOMETRY_NAME": geometry, "FID": free_name("fid", fields)}
         pyogrio.write_dataframe(features, path, layer, driver="GPKG", layer_options=columns)
-        pyogrio.write_dataframe(styles, path, "layer_styles", driver="GPKG")
+        pyogrio.write_dataframe(pd.DataFrame([style_row]), path, "layer_styles", driver="GPKG")
     except (DataLayerError, DataSourceError, FeatureError, FieldError) as error:
         raise BldageError(f"Could not write {path.name}: {error}. Check that the disk has space.") from error
 
@@ -90,7 +131,6 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
         for name in table.columns
         if table[name].dtype.kind == "O" and table[name].notna().any()
     }
+    header = list(as_text(pd.Series(table.columns)))
     # The byte-order mark is what makes Excel read UTF-8.
-    table.assign(**texts).to_csv(
-        path, index=False, header=list(as_text(pd.Series(table.columns))), encoding="utf-8-sig"
-    )
+    table.assign(**texts).to_csv(path, index=False, header=header, encoding="utf-8-sig")

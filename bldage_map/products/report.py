@@ -17,19 +17,22 @@ from bldage_map.arrays import Array
 from bldage_map.products.charts import Series, line_chart
 from bldage_map.products.legend import Colour, class_colours, hex_colour
 from bldage_map.products.pages import render
-from bldage_map.products.stored import StoredMap
+from bldage_map.products.stored import KEPT_LABEL_PERCENT, StoredMap
 
 MAX_PICTURE_PIXELS = 4_500_000
-# Lightness alone carries the order. Each step spans 20 points of confidence.
+# Lightness alone carries the order.
 _CONFIDENCE_COLOURS = [(253, 224, 197), (248, 169, 122), (226, 104, 72), (166, 46, 63), (88, 16, 56)]
+_PERCENT_A_COLOUR = 20
+_TRANSPARENT = 0
 _DOUBTFUL_LISTED = 25
 
 
 def write_report(path: Path, stored: StoredMap, record: dict[str, Any], assessment: dict[str, Any] | None) -> None:
-    grid, colours = stored.grid, class_colours(len(stored.names))
+    grid = stored.grid
+    colours = class_colours(len(stored.names))
     step = math.ceil(math.sqrt(grid.height * grid.width / MAX_PICTURE_PIXELS))
-    classes, confidence = (_reduced(file, step) for file in (stored.files.classes, stored.files.confidence))
-    levels = np.where(confidence <= 100, np.minimum(confidence // 20, 4) + 1, 0).astype(np.uint8)
+    classes = _reduced(stored.files.classes, step)
+    levels = _confidence_levels(_reduced(stored.files.confidence, step))
     page = render(
         "report.html",
         record=record,
@@ -71,32 +74,46 @@ def _with_interval(estimate: dict[str, Any], scale: float, form: str, most: floa
 
 def _reduced(path: Path, step: int) -> Array:
     with rasterio.open(path) as raster:
-        values: Array = raster.read(1, out_shape=(-(-raster.height // step), -(-raster.width // step)))
+        shape = (math.ceil(raster.height / step), math.ceil(raster.width / step))
+        values: Array = raster.read(1, out_shape=shape)
     return values
+
+
+def _confidence_levels(confidence: Array) -> Array:
+    """Each pixel's colour, counted from 1. The raster's nodata lies above every confidence."""
+    levels = np.minimum(confidence // _PERCENT_A_COLOUR + 1, len(_CONFIDENCE_COLOURS))
+    return np.where(confidence <= KEPT_LABEL_PERCENT, levels, _TRANSPARENT).astype(np.uint8)
 
 
 def _focus(classes: Array, step: int) -> list[int]:
     """The left, top, right and bottom of what is mapped."""
-    rows, cols = (np.flatnonzero(classes.any(axis=axis)) for axis in (1, 0))
-    box = (cols[0], rows[0], cols[-1] + 1, rows[-1] + 1) if len(rows) else (0, 0, *classes.shape[::-1])
-    return [int(edge) * step for edge in box]
+    rows = np.flatnonzero(classes.any(axis=1))
+    cols = np.flatnonzero(classes.any(axis=0))
+    if not len(rows):
+        height, width = classes.shape
+        return [0, 0, width * step, height * step]
+    return [int(edge) * step for edge in (cols[0], rows[0], cols[-1] + 1, rows[-1] + 1)]
 
 
 def _png(indexes: Array, colours: list[Colour]) -> str:
+    """A data URL, in which `indexes` count the colours from 1."""
+    height, width = indexes.shape
+    palette = {index: (*colour, 255) for index, colour in enumerate(colours, 1)}
+    palette[_TRANSPARENT] = (0, 0, 0, 0)
     with rasterio.Env(GDAL_PAM_ENABLED="NO"), MemoryFile() as memory:
-        with memory.open("PNG", *indexes.shape[::-1], 1, dtype="uint8", nbits=4, zlevel=3) as picture:
+        with memory.open("PNG", width=width, height=height, count=1, dtype="uint8", nbits=4, zlevel=3) as picture:
             picture.write(indexes, 1)
-            picture.write_colormap(1, {0: (0, 0, 0, 0)} | {i: (*colour, 255) for i, colour in enumerate(colours, 1)})
+            picture.write_colormap(1, palette)
         return "data:image/png;base64," + base64.b64encode(memory.read()).decode()
 
 
 def _charts(record: dict[str, Any], names: list[str], colours: list[Colour]) -> dict[str, Markup]:
     years = record["years"]
-    clear = Series("", years, [100 * share for share in record["clear_share_by_year"]])
+    clear = Series(name="", x=years, y=[100 * share for share in record["clear_share_by_year"]])
     charts = {"coverage": line_chart([clear], "Year", "Mapped pixels seen clear (%)", y_range=(0, 100))}
     for channel, title in (("ndvi", "Greenness (NDVI)"), ("brightness", "Brightness")):
         lines = [
-            Series(name, years, np.array(values, float).tolist(), hex_colour(colour))
+            Series(name=name, x=years, y=np.array(values, float).tolist(), colour=hex_colour(colour))
             for name, colour, values in zip(names, colours, record["trajectories"][channel], strict=True)
         ]
         charts[channel] = line_chart(lines, "Year", title)

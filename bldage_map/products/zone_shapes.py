@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 from shapely.affinity import translate
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, Flags
 from bldage_map.grid import DEGREES, Grid, parse_crs, reproject, same_crs
 
 _EQUAL_AREA = "EPSG:6933"
@@ -22,9 +22,11 @@ _EARTH_RADIUS = 6_371_000
 _EDGE_METRES = 1000
 _MEASURED_EDGES = 2000
 _LATTICE_SIDE = 21
+# An edge that spans this much of a full turn of longitude goes the short way round.
+_JUMP_TURNS = 0.75
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ZoneShapes:
     """`on_grid` holds valid polygons in the grid's CRS, or None for a zone with no area near the grid.
 
@@ -58,7 +60,7 @@ def lay_on_grid(geometries: Array, crs: str, grid: Grid) -> ZoneShapes:
     own[beyond & near] = _repaired(own[beyond & near])
     square_metres = np.full(len(own), np.nan)
     square_metres[beyond] = _ground_areas(own[beyond], crs)
-    return ZoneShapes(shapes, square_metres)
+    return ZoneShapes(on_grid=shapes, square_metres=square_metres)
 
 
 def _full_turn(crs: str) -> float:
@@ -73,7 +75,7 @@ def _edge_length(crs: str) -> float:
     return _EDGE_METRES / parse_crs(crs).axis_info[0].unit_conversion_factor
 
 
-def _within(bounds: Array, boxes: list[shapely.Polygon]) -> Array:
+def _within(bounds: Array, boxes: list[shapely.Polygon]) -> Flags:
     inside = np.zeros(len(bounds), bool)
     for box in boxes:
         inside |= (bounds[:, :2] >= box.bounds[:2]).all(axis=1) & (bounds[:, 2:] <= box.bounds[2:]).all(axis=1)
@@ -104,7 +106,8 @@ def _densified(geometries: Array, edge_length: float | Array) -> Array:
 def _surroundings(grid: Grid, crs: str) -> list[shapely.Polygon]:
     """Boxes in `crs` that hold the grid with room to spare; one on each side if the edge of `crs` runs through it."""
     rows, cols = np.meshgrid(np.linspace(0, grid.height, _LATTICE_SIDE), np.linspace(0, grid.width, _LATTICE_SIDE))
-    points = np.column_stack(reproject(*grid.to_world(rows.ravel(), cols.ravel()), grid.crs, crs))
+    x, y = grid.to_world(rows.ravel(), cols.ravel())
+    points = np.column_stack(reproject(x, y, grid.crs, crs))
     points = points[np.isfinite(points).all(axis=1)]
     if len(points) < 2:
         return []
@@ -135,7 +138,7 @@ def _cut_at_antimeridian(shapes: Array, bounds: Array, turn: float) -> None:
     A zone over 90 degrees high, like the box from -179, -80 to 179, 80, means the long way round.
     """
     width, height = (bounds[:, 2:] - bounds[:, :2]).T
-    for index in np.flatnonzero((width >= 0.75 * turn) & (height < turn / 4)):
+    for index in np.flatnonzero((width >= _JUMP_TURNS * turn) & (height < turn / 4)):
         parts = shapely.get_parts(shapely.get_parts(shapes[index]))
         polygons = [[shapely.get_coordinates(ring) for ring in shapely.get_rings(part)] for part in parts]
         if any(_jumps(ring, turn).any() for rings in polygons for ring in rings):
@@ -146,7 +149,8 @@ def _cut_at_antimeridian(shapes: Array, bounds: Array, turn: float) -> None:
 def _jumps(ring: Array, turn: float) -> Array:
     """For each edge, 1 or -1 if it crosses the antimeridian. One from -180 to 180 exactly spans the world."""
     steps = np.diff(ring[:, 0])
-    return np.asarray(np.sign(steps) * ((abs(steps) >= 0.75 * turn) & (abs(steps) < turn)))
+    crosses = (abs(steps) >= _JUMP_TURNS * turn) & (abs(steps) < turn)
+    return np.asarray(np.sign(steps) * crosses)
 
 
 def _enclosed(ring: Array, turn: float) -> shapely.Geometry:
@@ -162,10 +166,7 @@ def _enclosed(ring: Array, turn: float) -> shapely.Geometry:
 
 
 def _ground_areas(shapes: Array, crs: str) -> Array:
-    """Square metres, as the sum of the strips between each edge and the nearer pole.
-
-    Unlike a geodesic polygon's area, this also holds for more than half of the Earth.
-    """
+    """Each shape's square metres on the ellipsoid, or NaN for a missing one."""
     edge_lengths = np.fmax(shapely.length(shapes) / _MEASURED_EDGES, _edge_length(crs))
     shapes = _densified(shapes, edge_lengths)
     # Splitting is slow, and a plain footprint is already one ring.
@@ -176,6 +177,16 @@ def _ground_areas(shapes: Array, crs: str) -> Array:
     rings = np.concatenate([split_rings, shapes[is_plain]])
     zone_of_ring = np.concatenate([zone_of_polygon[polygon_of_ring], np.flatnonzero(is_plain)])
     is_shell = np.concatenate([np.diff(polygon_of_ring, prepend=-1) > 0, is_plain[is_plain]])
+    ring_areas = _ring_areas(rings, crs)
+    areas = np.bincount(zone_of_ring, np.where(is_shell, ring_areas, -ring_areas), len(shapes))
+    return np.where(shapely.is_missing(shapes), np.nan, areas)
+
+
+def _ring_areas(rings: Array, crs: str) -> Array:
+    """Square metres, as the sum of the strips between each edge and the nearer pole.
+
+    Unlike a geodesic polygon's area, this also holds for more than half of the Earth.
+    """
     points, ring_of_point = shapely.get_coordinates(rings, return_index=True)
     longitudes, latitudes = reproject(points[:, 0], points[:, 1], crs, DEGREES)
     _, northings = reproject(np.zeros(len(points)), latitudes.clip(-90, 90), DEGREES, _EQUAL_AREA)
@@ -185,7 +196,6 @@ def _ground_areas(shapes: Array, crs: str) -> Array:
     with np.errstate(invalid="ignore"):
         steps = np.diff(longitudes)
         widths = metres_a_degree * (steps - 360 * np.round(steps / 360))
-    strips = np.where(np.diff(ring_of_point) == 0, widths * (heights[1:] + heights[:-1]) / 2, 0)
-    ring_areas = abs(np.bincount(ring_of_point[1:], strips, len(rings)))
-    areas = np.bincount(zone_of_ring, np.where(is_shell, ring_areas, -ring_areas), len(shapes))
-    return np.where(shapely.is_missing(shapes), np.nan, areas)
+    is_edge = np.diff(ring_of_point) == 0
+    strips = np.where(is_edge, widths * (heights[1:] + heights[:-1]) / 2, 0)
+    return np.abs(np.bincount(ring_of_point[1:], strips, len(rings)))

@@ -17,13 +17,15 @@ def test_the_worked_example_of_olofsson_et_al_2014():
     counts = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 313]])
     mapped, truth = np.divmod(np.repeat(np.arange(16), counts.ravel()), 4)
     areas = 0.09 * np.array([200_000, 150_000, 3_200_000, 6_450_000])
-    sample = StratifiedSample(mapped, mapped, np.eye(4)[truth], areas)
+    sample = StratifiedSample(strata=mapped, mapped=mapped, truth=np.eye(4)[truth], areas=areas)
     assert [round(sample.area(i).value) for i in range(4)] == [21158, 11686, 285770, 581386]
     assert [round(sample.users_accuracy(i).value, 2) for i in range(4)] == [0.88, 0.73, 0.93, 0.96]
     assert [round(sample.producers_accuracy(i).value, 2) for i in range(4)] == [0.75, 0.85, 0.93, 0.96]
     assert round(sample.overall_accuracy().value, 2) == 0.95
     # With a hundred times the points, the intervals become the paper's normal ones, at a tenth of their width.
-    large = StratifiedSample(mapped.repeat(100), mapped.repeat(100), np.eye(4)[truth.repeat(100)], areas)
+    large = StratifiedSample(
+        strata=mapped.repeat(100), mapped=mapped.repeat(100), truth=np.eye(4)[truth.repeat(100)], areas=areas
+    )
     widths = [large.area(i).high - large.area(i).low for i in range(4)]
     assert 5 * np.array(widths) == pytest.approx([6158, 3756, 15510, 16282], rel=0.06)
 
@@ -38,7 +40,7 @@ def test_intervals_hold_a_rare_class_that_hides_in_a_large_stratum(size):
     held = []
     for _ in range(200):
         truth = (rng.random(2 * size) > chances[mapped, 0]).astype(int)
-        sample = StratifiedSample(mapped, mapped, np.eye(2)[truth], areas)
+        sample = StratifiedSample(strata=mapped, mapped=mapped, truth=np.eye(2)[truth], areas=areas)
         pairs = ((sample.share(0), share), (sample.producers_accuracy(0), 0.045 / share))
         held.append([estimate.low <= value <= estimate.high for estimate, value in pairs])
     assert np.mean(held, axis=0).min() >= 0.93
@@ -216,3 +218,26 @@ def test_an_assessment_with_margins_alone_still_opens(age_map, sample, city, tmp
     assert "90.0% (70.0% to 100.0%)" in MapFiles(age_map).report.read_text("utf-8")
     table = summarise(age_map, everywhere(), tmp_path / "z.csv").table
     assert table.class1_m2_adjusted[0] == pytest.approx(1e4 * result.classes[0].hectares.value, rel=1e-3)
+
+
+def test_without_an_output_the_figures_are_the_same_and_nothing_is_written(age_map, sample, tmp_path, monkeypatch):
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    monkeypatch.chdir(tmp_path)
+    before = files()
+    assessment = assess(age_map, sample, save=False)
+    summary = summarise(age_map, everywhere())
+    assert files() == before
+    assert summary.path is None
+    assert summary.table.equals(summarise(age_map, everywhere(), "z.csv").table)
+    assert assessment == assess(age_map, sample)
+    assert f"{assessment.overall_accuracy.value:.3f}" in repr(assessment)
+    assert max(len(repr(assessment)), len(repr(summary))) < 100
+
+
+def test_label_options_are_validated(age_map, sample):
+    with pytest.raises(InputError, match=r"year_field.* is 3"):
+        assess(age_map, sample, year_field=3)
+    with pytest.raises(InputError, match="zones from a list"):
+        summarise(age_map, [])
