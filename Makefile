@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 NEWEST := $(CURDIR)/.venv-newest
 # What leans most on GDAL, pandas and the other libraries that change under us.
-QUICK_TESTS := bldage_map tests/assessment tests/decision tests/estimators tests/features tests/fetching \
-	tests/imagery tests/labels tests/stored tests/test_antimeridian.py
+QUICK_TESTS := bldage_map tests/assessment tests/cli tests/decision tests/estimators tests/features tests/fetching \
+	tests/imagery tests/labels tests/products tests/stored tests/test_antimeridian.py tests/test_signed_urls.py
 
 .PHONY: demo test test-newest check format clean
 
