@@ -24,6 +24,10 @@ Features: TypeAlias = Array
 Probabilities: TypeAlias = Array
 # (class, ...), whose softmax gives probabilities.
 Scores: TypeAlias = Array
+# Shapely geometries, None where one is missing.
+Geometries: TypeAlias = Array
+# Strings, one a label: why it is dropped, or empty if it is kept.
+Reasons: TypeAlias = Array
 
 NO_PIXELS: PixelNumbers = np.empty(0, np.int64)
 

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, Classes, Indexes, Reasons
 from bldage_map.errors import InputError
 from bldage_map.labels.years import NoYear, Span, parse_year
 from bldage_map.settings.breaks import Breaks
 from bldage_map.settings.files import LabelFile
 
+# The reason of a label that is not dropped, and the class of one that has none.
+KEPT = ""
+NO_CLASS = -1
 VAGUE = "vague year that spans classes"
 TOO_LATE = "built after the last image"
 # The middle of an open range, like "before 1939", is taken this far from its end.
@@ -23,37 +27,46 @@ _YEAR_TAKEN_FOR_DATE = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Dates:
-    """A year (NaN if only the class is known) and a class (-1 for none) for each value, and why it is dropped."""
+    """A year (NaN if only the class is known) and a class (or NO_CLASS) for each value, and why it is dropped."""
 
     years: Array
-    classes: Array
-    reasons: Array
+    classes: Classes
+    reasons: Reasons
 
-    def take(self, index: Array) -> Dates:
-        return Dates(self.years[index], self.classes[index], self.reasons[index])
+    @classmethod
+    def concatenate(cls, parts: Sequence[Dates]) -> Dates:
+        return cls(
+            years=np.concatenate([part.years for part in parts]),
+            classes=np.concatenate([part.classes for part in parts]),
+            reasons=np.concatenate([part.reasons for part in parts]),
+        )
+
+    def take(self, indexes: Indexes) -> Dates:
+        return Dates(years=self.years[indexes], classes=self.classes[indexes], reasons=self.reasons[indexes])
 
 
 def date_years(values: Array, counts: Array, breaks: Breaks, last_year: int, subject: str) -> Dates:
     """Date distinct `values`, each of which `counts` labels share."""
     parsed = [parse_year(value) for value in values]
-    reasons = np.array(["" if isinstance(item, Span) else item.value for item in parsed], object)
+    reasons = np.array([KEPT if isinstance(item, Span) else item.value for item in parsed], object)
     first, last = (
         np.array([item if isinstance(item, Span) else (np.nan,) * 2 for item in parsed], float).reshape(-1, 2).T
     )
     _question_calendar(values, counts, reasons, last, subject)
-    dated = reasons == ""
+    dated = reasons == KEPT
     reasons[dated & (breaks.classify(first) != breaks.classify(last))] = VAGUE
     reasons[dated & (first >= last_year + 1)] = TOO_LATE
     low = np.where(np.isinf(first), last - 2 * _OPEN_RANGE_YEARS, first)
     years = np.minimum((low + np.where(np.isinf(last), first + 2 * _OPEN_RANGE_YEARS, last)) / 2, last_year)
-    return Dates(years, np.where(reasons == "", breaks.classify(years), -1), reasons)
+    classes = np.where(reasons == KEPT, breaks.classify(years), NO_CLASS)
+    return Dates(years=years, classes=classes, reasons=reasons)
 
 
 def date_classes(values: Array, breaks: Breaks, labels: LabelFile, called_class: bool = False) -> Dates:
     parsed = [parse_year(value) for value in values]
-    reasons = np.array([item.value if isinstance(item, NoYear) else "" for item in parsed], object)
+    reasons = np.array([item.value if isinstance(item, NoYear) else KEPT for item in parsed], object)
     numbers = np.array([_whole_number(value) for value in values])
     if numbers.max() > breaks.class_count:
         raise InputError(
@@ -70,8 +83,8 @@ def date_classes(values: Array, breaks: Breaks, labels: LabelFile, called_class:
             f"The classes in {labels.name} run from 0 to {numbers.max()}. Number them 1 to {breaks.class_count}, "
             "oldest first, and leave unknown ones empty."
         )
-    reasons[numbers > 0] = ""
-    return Dates(np.full(len(values), np.nan), np.maximum(numbers - 1, -1), reasons)
+    reasons[numbers > 0] = KEPT
+    return Dates(years=np.full(len(values), np.nan), classes=np.maximum(numbers - 1, NO_CLASS), reasons=reasons)
 
 
 def _whole_number(value: object) -> int:

@@ -15,6 +15,7 @@ from bldage_map.errors import InputError
 
 MAX_DOWNLOAD_BYTES = 2**30
 _TIMEOUT_SECONDS = 60
+_CHUNK_BYTES = 2**20
 _SIDECARS = {".shp": (".shx", ".dbf", ".prj", ".cpg"), ".gml": (".xsd",)}
 # Object stores refuse a file that is not there, unless the token may list files.
 _ABSENT = (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN)
@@ -35,11 +36,9 @@ def downloaded(url: str, name: str) -> Iterator[Path]:
 def _download_with_sidecars(url: str, copy: Path) -> None:
     try:
         _download(url, copy, optional=False)
-        address = urlsplit(url)
-        stem = address.path.rpartition(".")[0]
         for suffix in _SIDECARS.get(copy.suffix.lower(), ()):
-            sidecar = address._replace(path=stem + (suffix.upper() if copy.suffix.isupper() else suffix))
-            _download(sidecar.geturl(), copy.with_suffix(suffix), optional=True)
+            remote_suffix = suffix.upper() if copy.suffix.isupper() else suffix
+            _download(_with_suffix(url, remote_suffix), copy.with_suffix(suffix), optional=True)
     except requests.RequestException as error:
         cause = type(error).__name__ if error.response is None else f"HTTP {error.response.status_code}"
         raise InputError(
@@ -47,14 +46,21 @@ def _download_with_sidecars(url: str, copy: Path) -> None:
         ) from None
 
 
-def _download(url: str, copy: Path, optional: bool) -> None:
+def _with_suffix(url: str, suffix: str) -> str:
+    """The address of a file beside this one, with the same query."""
+    address = urlsplit(url)
+    stem, _, _ = address.path.rpartition(".")
+    return address._replace(path=stem + suffix).geturl()
+
+
+def _download(url: str, copy: Path, *, optional: bool) -> None:
     with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as answer:
         if optional and answer.status_code in _ABSENT:
             return
         answer.raise_for_status()
         stated_bytes = int(answer.headers.get("Content-Length", 0))
         with copy.open("wb") as file:
-            for chunk in answer.iter_content(2**20):
+            for chunk in answer.iter_content(_CHUNK_BYTES):
                 file.write(chunk)
                 if max(stated_bytes, file.tell()) > MAX_DOWNLOAD_BYTES:
                     raise InputError(f"{copy} is over 1 GiB, the limit for a download. Clip it, or give a local copy.")

@@ -81,7 +81,8 @@ def _probe(column: pd.Series) -> pd.Series:
 
 
 def choose_year_field(table: pd.DataFrame, labels: LabelFile) -> str:
-    candidates, option = year_field_candidates(table, labels), labels.role.field_option
+    candidates = year_field_candidates(table, labels)
+    option = labels.role.field_option
     if len(candidates) == 1:
         return candidates[0]
     if candidates:

@@ -8,37 +8,61 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, Geometries
 from bldage_map.errors import InputError
 
 _ANGLE = re.compile(
-    r"([nsew])?(-?[\d.]+)[\u00b0\u00ba]?(?:([\d.]+)['\u2032\u2019])?(?:([\d.]+)(?:[\"\u2033]|''))?([nsew])?"
+    r"(?P<side_before>[nsew])?"
+    r"(?P<degrees>-?[\d.]+)[\u00b0\u00ba]?"
+    r"(?:(?P<minutes>[\d.]+)['\u2032\u2019])?"
+    r"(?:(?P<seconds>[\d.]+)(?:[\"\u2033]|''))?"
+    r"(?P<side_after>[nsew])?"
 )
-# The minus sign, and the full-width forms that East Asian keyboards type.
-_ASCII = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
-_SRID = re.compile(r"(?i)srid=(\d+);")
+# The full-width forms that East Asian keyboards type, in the order of ASCII's printable characters.
+_FULL_WIDTH_TO_ASCII = dict(zip(range(0xFF01, 0xFF5F), map(chr, range(0x21, 0x7F)), strict=True))
+_TO_ASCII = _FULL_WIDTH_TO_ASCII | {ord("\N{MINUS SIGN}"): "-"}
+# Spaces of any kind, and the apostrophe that marks a spreadsheet's cell as text.
+_PADDING = "[\\s\u00a0\u202f\u200b]|^'"
+_APOSTROPHES = "['\u2019]"
+_SRID_PREFIX = re.compile(r"(?i)srid=(\d+);")
+# What Shapely gives for a geometry without an SRID, and for a missing geometry.
+_NO_SRID = {0, -1}
+_GEOMETRY_PARSERS = {"wkt": shapely.from_wkt, "wkb": shapely.from_wkb, "geojson": shapely.from_geojson}
 
 
-def parse_geometries(column: pd.Series, name: str) -> tuple[Array, str | None]:
+def parse_geometries(column: pd.Series, file_name: str) -> tuple[Geometries, str | None]:
     """WKT, WKB or GeoJSON cells, None where unreadable, and the CRS if they state one, as PostGIS does."""
-    cells = [_cell(value) for value in column.to_numpy(object, na_value=None)]
-    texts, kinds, srids = np.array(cells, object).reshape(-1, 3).T
+    cells = np.full(len(column), None, object)
+    notations = np.full(len(column), None, object)
+    srids = set()
+    for row, value in enumerate(column.to_numpy(object, na_value=None)):
+        if value is None:
+            continue
+        cell = value if isinstance(value, bytes) else str(value).strip()
+        if isinstance(cell, str) and (prefix := _SRID_PREFIX.match(cell)):
+            srids.add(int(prefix[1]))
+            cell = cell[prefix.end() :]
+        cells[row] = cell
+        notations[row] = _notation(cell)
+
     geometries = np.full(len(column), None, object)
-    for kind, parse in (("wkt", shapely.from_wkt), ("wkb", shapely.from_wkb), ("json", shapely.from_geojson)):
-        geometries[kinds == kind] = parse(texts[kinds == kind], on_invalid="ignore")
-    stated = sorted({*srids.tolist(), *np.unique(shapely.get_srid(geometries)).tolist()} - {0, -1})
+    for notation, parse in _GEOMETRY_PARSERS.items():
+        rows = notations == notation
+        geometries[rows] = parse(cells[rows], on_invalid="ignore")
+
+    srids.update(np.unique(shapely.get_srid(geometries)).tolist())
+    stated = sorted(srids - _NO_SRID)
     if len(stated) > 1:
-        raise InputError(f"{name} mixes the SRIDs {stated[0]} and {stated[1]}. Transform it to one.")
-    return geometries, f"EPSG:{stated[0]}" if stated else None
+        raise InputError(f"{file_name} mixes the SRIDs {stated[0]} and {stated[1]}. Transform it to one.")
+    crs = f"EPSG:{stated[0]}" if stated else None
+    return geometries, crs
 
 
-def _cell(value: object) -> tuple[str | bytes, str, int]:
-    if isinstance(value, bytes):
-        return value, "wkb", 0
-    text = "" if value is None else str(value).strip()
-    if srid := _SRID.match(text):
-        return text[srid.end() :], "wkt", int(srid[1])
-    return text, {"": "", "0": "wkb", "{": "json"}.get(text[:1], "wkt"), 0
+def _notation(cell: str | bytes) -> str:
+    # WKB in hexadecimal begins with its byte order, 00 or 01.
+    if isinstance(cell, bytes) or cell.startswith("0"):
+        return "wkb"
+    return "geojson" if cell.startswith("{") else "wkt"
 
 
 def parse_coordinates(column: pd.Series, in_degrees: bool) -> Array:
@@ -49,37 +73,66 @@ def parse_coordinates(column: pd.Series, in_degrees: bool) -> Array:
     >>> parse_coordinates(pd.Series(["1.015.158,5", "985.289"]), in_degrees=False).tolist()
     [1015158.5, 985289.0]
     """
-    numbers: Array = pd.to_numeric(column, errors="coerce").to_numpy(float, copy=True)
+    numbers = _plain_numbers(column)
     is_text = np.array([isinstance(value, str) for value in column.to_numpy(object)], bool)
     text = column[is_text].astype(str).str.strip()
-    if not np.isnan(numbers[is_text]).any() and (in_degrees or not _grouping_mark(text, in_degrees)):
+    all_parsed = not np.isnan(numbers[is_text]).any()
+    # In metres, 985.289 parses but may still be grouped.
+    if all_parsed and (in_degrees or not _grouping_mark(text, in_degrees)):
         return numbers
-    text = text.str.lower().str.translate(_ASCII)
-    text = text.str.replace("[\\s\u00a0\u202f\u200b]|^'" + ("" if in_degrees else "|['\u2019]"), "", regex=True)
-    if grouping := _grouping_mark(text, in_degrees):
-        text = text.str.replace(grouping, "", regex=False)
+    numbers[is_text] = _typed_numbers(text, in_degrees)
+    return numbers
+
+
+def _plain_numbers(column: pd.Series) -> Array:
+    numbers: Array = pd.to_numeric(column, errors="coerce").to_numpy(float, copy=True)
+    return numbers
+
+
+def _typed_numbers(text: pd.Series, in_degrees: bool) -> Array:
+    text = text.str.lower().str.translate(_TO_ASCII)
+    text = text.str.replace(_PADDING, "", regex=True)
+    if not in_degrees:
+        # Here they group digits; in degrees they mark minutes.
+        text = text.str.replace(_APOSTROPHES, "", regex=True)
+    grouping_mark = _grouping_mark(text, in_degrees)
+    if grouping_mark:
+        text = text.str.replace(grouping_mark, "", regex=False)
     text = text.str.replace(",", ".", regex=False)
-    parsed = pd.to_numeric(text, errors="coerce").to_numpy(float, copy=True)
-    parsed[np.isnan(parsed)] = [_angle(value) for value in text[np.isnan(parsed)]]
-    numbers[is_text] = parsed
+    numbers = _plain_numbers(text)
+    unparsed = np.isnan(numbers)
+    numbers[unparsed] = [_angle(value) for value in text[unparsed]]
     return numbers
 
 
 def _grouping_mark(text: pd.Series, in_degrees: bool) -> str | None:
-    """The mark that groups thousands in this column. No city lies within 1 km of its projection's origin."""
-    for mark, other in (".,", ",."):
-        grouped = text.str.fullmatch(rf"-?\d{{1,3}}(\{mark}\d{{3}})+(\{other}\d*)?")
-        certain = grouped & (text.str.count(r"[.,]") > 1)
-        if certain.any() or (not in_degrees and grouped.any() and grouped[text.str.contains(mark, regex=False)].all()):
+    """The mark that groups thousands in this column."""
+    for mark, decimal_mark in ((".", ","), (",", ".")):
+        fits = text.str.fullmatch(rf"-?\d{{1,3}}(\{mark}\d{{3}})+(\{decimal_mark}\d*)?")
+        if not fits.any():
+            continue
+        has_several_marks = text.str.count(r"[.,]") > 1
+        if (fits & has_several_marks).any():
+            return mark
+        # No city lies within 1 km of its projection's origin.
+        has_mark = text.str.contains(mark, regex=False)
+        if not in_degrees and fits[has_mark].all():
             return mark
     return None
 
 
 def _angle(text: str) -> float:
+    """Degrees, minutes and seconds as decimal degrees; NaN for other text."""
     match = _ANGLE.fullmatch(text)
+    if match is None:
+        return np.nan
     try:
-        degrees, minutes, seconds = (float(part or 0) for part in match.groups()[1:4]) if match else (np.nan, 0, 0)
+        degrees = abs(float(match["degrees"]))
+        minutes = float(match["minutes"] or 0)
+        seconds = float(match["seconds"] or 0)
     except ValueError:
         return np.nan
-    southern_or_western = match is not None and (match[1] or match[5] or "n") in "sw"
-    return (abs(degrees) + minutes / 60 + seconds / 3600) * (-1 if southern_or_western or "-" in text else 1)
+    angle = degrees + minutes / 60 + seconds / 3600
+    side = match["side_before"] or match["side_after"]
+    is_negative = side in ("s", "w") or "-" in text
+    return -angle if is_negative else angle

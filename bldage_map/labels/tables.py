@@ -1,62 +1,47 @@
-"""CSV files and spreadsheets with coordinates or WKT, as people save them."""
+"""CSV files and spreadsheets as people save them: from a file to a table under its header row."""
 
 from __future__ import annotations
 
 import csv
 import io
 import itertools
-import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import charset_normalizer
 import geopandas as gpd
-import numpy as np
 import pandas as pd
-import shapely
-from pyproj.exceptions import CRSError
 from python_calamine import CalamineError, CalamineWorkbook
 
-from bldage_map.arrays import Array
 from bldage_map.errors import InputError
-from bldage_map.grid import DEGREES, parse_crs
-from bldage_map.labels.names import plain_name
-from bldage_map.labels.positions import parse_coordinates, parse_geometries
+from bldage_map.labels.columns import position_columns, with_geometry
+from bldage_map.labels.layers import UNNAMED
+from bldage_map.labels.names import distinct_names
 from bldage_map.settings.files import LabelFile
 
 TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
-# The key, in a frame's attrs, of the columns that gave its positions.
-POSITIONS = "positions"
-Rows = Sequence[Sequence[object]]
+Rows: TypeAlias = Sequence[Sequence[object]]
 
+_SEPARATORS = ",;\t| "
 _HEADER_SEARCH_ROWS = 100
-_DEGREE_PAIRS = (*itertools.product(("longitude", "lon", "lng", "long", "longitud"), ("latitude", "lat", "latitud")),)
-_PLANE_PAIRS = (
-    *(("x", "y"), ("xcoord", "ycoord"), ("easting", "northing"), ("pointx", "pointy"), ("coordx", "coordy")),
-    *(("xcoordinate", "ycoordinate"), ("east", "north"), ("rdx", "rdy")),
-)
-_WKT_FIELDS = ("wkt", "geometry", "geom", "thegeom", "wktgeom", "geometrywkt", "wkbgeometry")
-# These may as well hold a description, so coordinates outrank them.
-_LAST_RESORTS = ("shape", "geo")
+# The WKT of one footprint can pass the csv module's own limit.
+_MAX_CELL_CHARACTERS = 2**30
 
 
-def read_sheets(path: Path, labels: LabelFile) -> dict[str, gpd.GeoDataFrame]:
-    """Every sheet that has positions. A CSV file is one sheet."""
-    sheets = _workbook_rows(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else {"": _text_rows(path, labels)}
-    headers = {name: _header_row(rows, labels) for name, rows in sheets.items()}
-    if all(row is None for row in headers.values()):
-        widest = max((row for rows in sheets.values() for row in rows[:10]), key=len, default=[])
-        raise InputError(
-            f"Found no coordinate columns in {labels.name}; it has: "
-            f"{', '.join(map(str, widest))[:200] or 'no rows'}. Add a header row that calls them lon and "
-            "lat, x and y, or wkt, or name them with --x-field and --y-field."
-        )
-    return {
-        name: with_geometry(_table(sheets[name], row, labels), labels)
-        for name, row in headers.items()
-        if row is not None
-    }
+def read_sheets(path: Path, file: LabelFile) -> dict[str, gpd.GeoDataFrame]:
+    """Every sheet that has positions, by name. A CSV file is one sheet."""
+    is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
+    sheets = _workbook_rows(path) if is_workbook else {UNNAMED: _csv_rows(path, file)}
+    features = {}
+    for name, rows in sheets.items():
+        header_row = _find_header_row(rows, file)
+        if header_row is not None:
+            features[name] = with_geometry(_table_under(header_row, rows, file), file)
+    if not features:
+        raise _no_header_error(sheets, file)
+    return features
 
 
 def _workbook_rows(path: Path) -> dict[str, Rows]:
@@ -67,119 +52,69 @@ def _workbook_rows(path: Path) -> dict[str, Rows]:
         raise InputError(f"Cannot read {path} as a spreadsheet: {error}. Save it again.") from error
 
 
-def _text_rows(path: Path, labels: LabelFile) -> Rows:
+def _csv_rows(path: Path, file: LabelFile) -> Rows:
     text = str(charset_normalizer.from_path(path).best() or "")
-    csv.field_size_limit(2**30)  # The WKT of one footprint can pass the default limit.
-
-    for separator in ",;\t| ":
-        if _header_row(_first_rows(text, separator), labels) is not None:
-            return _all_rows(text, separator, labels)
-    return _first_rows(text, ",")
-
-
-def _first_rows(text: str, separator: str) -> Rows:
-    reader = csv.reader(io.StringIO(text[: 2**20], newline=None), delimiter=separator, skipinitialspace=True)
-    return list(itertools.islice(reader, _HEADER_SEARCH_ROWS))
-
-
-def _all_rows(text: str, separator: str, labels: LabelFile) -> Rows:
-    """A quote that is never closed would swallow the rows below it, so cells over several lines must be sound."""
     lines = io.StringIO(text, newline=None).readlines()
-    reader, rows, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], 0
-    for row in reader:
-        if reader.line_num > start + 1 and not _is_well_quoted(lines[start : reader.line_num], separator):
-            raise InputError(f"Line {start + 1} of {labels.name} opens a quote that it does not close. Remove it.")
-        rows.append(row)
-        start = reader.line_num
+    csv.field_size_limit(_MAX_CELL_CHARACTERS)
+    separator = _header_separator(lines, file)
+    rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    if len(rows) < len(lines):
+        # Either a cell holds a line break, or a stray quote has swallowed the rows below it.
+        _require_strict_csv(lines, separator, file)
     return rows
 
 
-def _is_well_quoted(lines: list[str], separator: str) -> bool:
+def _header_separator(lines: list[str], file: LabelFile) -> str:
+    """The separator that gives columns of positions. Lines above the header mislead `csv.Sniffer`."""
+    for separator in _SEPARATORS:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        first_rows = list(itertools.islice(reader, _HEADER_SEARCH_ROWS))
+        if _find_header_row(first_rows, file) is not None:
+            return separator
+    return ","
+
+
+def _require_strict_csv(lines: list[str], separator: str, file: LabelFile) -> None:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    sound_lines = 0
     try:
-        return bool(list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)))
-    except csv.Error:
-        return False
+        for _ in reader:
+            sound_lines = reader.line_num
+    except csv.Error as error:
+        raise InputError(f"Line {sound_lines + 1} of {file.name} has a stray quote ({error}). Remove it.") from None
 
 
-def _header_row(rows: Rows, labels: LabelFile) -> int | None:
-    found = [i for i, row in enumerate(rows[:_HEADER_SEARCH_ROWS]) if _position_choices(row, labels)]
-    return found[0] if found else None
+def _find_header_row(rows: Rows, file: LabelFile) -> int | None:
+    """The first row that names columns of positions; a title may stand above it."""
+    for index, row in enumerate(rows[:_HEADER_SEARCH_ROWS]):
+        if position_columns(row, file):
+            return index
+    return None
 
 
-def _position_choices(header: Sequence[object], labels: LabelFile) -> list[list[int]]:
-    """Each pair of x and y columns and each geometry column, best first."""
-    whole = [plain_name(cell) for cell in header]
-    bare = [_bare_name(cell) for cell in header]
-    projected = labels.crs is not None and parse_crs(labels.crs).is_projected
-    choices: list[tuple[str, ...]] = [(name,) for name in _WKT_FIELDS]
-    choices += [*_PLANE_PAIRS, *_DEGREE_PAIRS] if projected else [*_DEGREE_PAIRS, *_PLANE_PAIRS]
-    choices += [(name,) for name in _LAST_RESORTS]
-    if labels.x_field and labels.y_field:
-        choices.insert(0, (plain_name(labels.x_field), plain_name(labels.y_field)))
-    columns = {name: names.index(name) for names in (bare, whole) for name in names}
-    return [[columns[name] for name in choice] for choice in choices if set(choice) <= columns.keys()]
+def _no_header_error(sheets: dict[str, Rows], file: LabelFile) -> InputError:
+    top_rows = [row for rows in sheets.values() for row in rows[:10]]
+    widest_row = max(top_rows, key=len, default=[])
+    headings = ", ".join(map(str, widest_row))[:200]
+    return InputError(
+        f"Found no coordinate columns in {file.name}; it has: {headings or 'no rows'}. Add a header row that calls "
+        "them lon and lat, x and y, or wkt, or name them with --x-field and --y-field."
+    )
 
 
-def _bare_name(heading: object) -> str:
-    """A unit in brackets is no part of a name."""
-    return plain_name(re.sub(r"[(\[].*", "", str(heading)))
-
-
-def _table(rows: Rows, header_row: int, labels: LabelFile) -> pd.DataFrame:
+def _table_under(header_row: int, rows: Rows, file: LabelFile) -> pd.DataFrame:
+    """The rows below the header, with blank cells missing and blank rows left out."""
     header = [str(cell).strip() for cell in rows[header_row]]
-    for line, row in enumerate(rows[header_row + 1 :], header_row + 2):
-        if len(row) > len(header) and any(str(cell).strip() for cell in row[len(header) :]):
+    width = len(header)
+    body = list(rows[header_row + 1 :])
+    for line, row in enumerate(body, start=header_row + 2):
+        if len(row) > width and any(str(cell).strip() for cell in row[width:]):
             raise InputError(
-                f"Line {line} of {labels.name} has {len(row)} values under {len(header)} headings. Put "
+                f"Line {line} of {file.name} has {len(row)} values under {width} headings. Put "
                 "quotes round values that hold the separator, such as numbers with a decimal comma."
             )
-    cells = pd.DataFrame(list(rows[header_row + 1 :]), dtype=object).reindex(columns=range(len(header)))
-    cells = cells.mask(cells.isna() | cells.apply(lambda column: column.astype(str).str.strip() == ""))
+    cells = pd.DataFrame(body, dtype=object).reindex(columns=range(width))
+    is_blank = cells.apply(lambda column: column.astype(str).str.strip() == "")
+    cells = cells.mask(cells.isna() | is_blank)
     cells.columns = distinct_names(header)
     return cells.dropna(how="all").reset_index(drop=True)
-
-
-def distinct_names(header: Sequence[str]) -> list[str]:
-    """A repeated heading keeps a name of its own, so that the year's field shows as ambiguous."""
-    return [name + "'" * header[:i].count(name) for i, name in enumerate(header)]
-
-
-def with_geometry(table: pd.DataFrame, labels: LabelFile) -> gpd.GeoDataFrame:
-    choices = _position_choices(list(table.columns), labels)
-    if not choices:
-        raise InputError(f"{labels.name} has no geometry. Add columns lon and lat, x and y, or wkt.")
-    for columns in choices:
-        geometry, crs = _positions(table.iloc[:, columns], labels)
-        # A column called `geometry` may hold just a word like Point.
-        if len(columns) > 1 or not shapely.is_missing(geometry).all():
-            break
-    fields = pd.DataFrame(table.drop(columns=[*table.columns[columns], "geometry"], errors="ignore"))
-    try:
-        features = gpd.GeoDataFrame(fields, geometry=geometry, crs=crs)
-    except CRSError:
-        raise InputError(f"{labels.name} states the unknown CRS {crs}. Give {labels.role.crs_option}.") from None
-    features.attrs[POSITIONS] = " and ".join(map(repr, table.columns[columns]))
-    return features
-
-
-def _positions(columns: pd.DataFrame, labels: LabelFile) -> tuple[Array, str | None]:
-    """The geometries, and their CRS unless the option gives it."""
-    if columns.shape[1] == 1:
-        geometry, stated = parse_geometries(columns.iloc[:, 0], labels.name)
-    else:
-        called_degrees = labels.shares_options and tuple(map(_bare_name, columns.columns)) in _DEGREE_PAIRS
-        in_degrees = called_degrees or labels.crs is None or parse_crs(labels.crs).is_geographic
-        x, y = (parse_coordinates(columns.iloc[:, axis], in_degrees) for axis in (0, 1))
-        geometry, stated = shapely.points(x, y), None
-        geometry[~(np.isfinite(x) & np.isfinite(y))] = None
-    if labels.crs and not labels.shares_options:
-        return geometry, None
-    option_fits_degrees = labels.crs is not None and parse_crs(labels.crs).is_geographic
-    if stated or option_fits_degrees:
-        return geometry, stated
-    return geometry, DEGREES if looks_like_degrees(geometry) else None
-
-
-def looks_like_degrees(geometry: Array, limit: float = 180) -> bool:
-    reach = np.abs(shapely.bounds(geometry)).max(axis=1)
-    return bool(np.count_nonzero(reach <= limit) >= np.count_nonzero(reach > limit))

@@ -14,7 +14,7 @@ import shapely
 from bldage_map.arrays import Array
 from bldage_map.errors import InputError
 from bldage_map.grid import Grid
-from bldage_map.labels.reading import elsewhere
+from bldage_map.labels.placing import elsewhere
 from bldage_map.labels.vectors import read_features
 from bldage_map.products import layers
 from bldage_map.products.legend import class_colours

@@ -12,8 +12,9 @@ from bldage_map.grid import Window, parse_crs
 from bldage_map.labels.coverage import cover
 from bldage_map.labels.masks import read_mask
 from bldage_map.labels.reading import read_labels
+from bldage_map.labels.vectors import read_features
 from bldage_map.settings.breaks import Breaks
-from bldage_map.settings.files import MASK, SHOTS, SOURCE, LabelFile
+from bldage_map.settings.files import MASK, SHOTS, SOURCE, ZONES, LabelFile
 from tests.support import GRID, write_raster
 
 PIXELS, YEARS = [30, 100, 205, 410], [1930, 1984, 1985, 2015]
@@ -302,8 +303,15 @@ def test_named_coordinate_columns():
     assert "positions in 'lon' and 'lat'" in assert_clean(TABLE, x_field="E", y_field="N").read_from
 
 
-def test_an_unclosed_quote_names_its_line(tmp_path):
-    (tmp_path / "s.csv").write_text(TABLE.assign(name=list("aQcd")).to_csv(index=False).replace("Q", '"big'))
+def test_a_typed_name_that_begins_with_a_quote(tmp_path):
+    text = TABLE.assign(name=list("aQcd")).to_csv(index=False)
+    (tmp_path / "s.csv").write_text(text.replace("Q", '"De Zwaan" mill'))
+    assert_clean(tmp_path / "s.csv")
+
+
+@pytest.mark.parametrize("names", ["aQcd", "aQcQ"])
+def test_an_unclosed_quote_names_its_line(tmp_path, names):
+    (tmp_path / "s.csv").write_text(TABLE.assign(name=list(names)).to_csv(index=False).replace("Q", '"big'))
     with pytest.raises(InputError, match=r"Line 3 .* quote"):
         labels_of(tmp_path / "s.csv")
 
@@ -316,6 +324,15 @@ def test_incomplete_shapefiles(tmp_path):
     path.with_suffix(".dbf").unlink()
     with pytest.raises(InputError, match=r"no \.dbf"):
         labels_of(path)
+
+
+@pytest.mark.parametrize("role", [SHOTS, ZONES])
+def test_a_dbf_that_is_cut_short(tmp_path, role):
+    POINTS.to_file(tmp_path / "s.shp")
+    table = tmp_path / "s.dbf"
+    table.write_bytes(table.read_bytes()[:-30])
+    with pytest.raises(InputError, match="incomplete"):
+        read_features(LabelFile(data=tmp_path / "s.shp", role=role))
 
 
 @pytest.mark.parametrize("lost_bytes", [3, 30])
@@ -335,7 +352,7 @@ def test_a_misspelt_geojson_feature_is_not_lost_in_silence(tmp_path):
 
 @pytest.mark.parametrize("name", ["s.geojson", "s.gml", "s.csv", "s.xlsx"])
 def test_oversized_text_is_refused_unread(tmp_path, name, monkeypatch):
-    monkeypatch.setattr("bldage_map.labels.vectors.MAX_TEXT_BYTES", 3)
+    monkeypatch.setattr("bldage_map.labels.formats.MAX_TEXT_BYTES", 3)
     (tmp_path / name).write_text("never parsed")
     with pytest.raises(InputError, match="the limit"):
         labels_of(tmp_path / name)

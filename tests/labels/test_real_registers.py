@@ -10,7 +10,8 @@ import pytest
 
 from bldage_map import InputError
 from bldage_map.grid import landsat_grid, parse_crs
-from bldage_map.labels.reading import place_features, read_labels
+from bldage_map.labels.placing import place_features
+from bldage_map.labels.reading import read_labels
 from bldage_map.settings.breaks import Breaks
 from bldage_map.settings.files import SHOTS, LabelFile
 
