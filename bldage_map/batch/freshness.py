@@ -11,7 +11,7 @@ from typing import Any
 from bldage_map.batch.keys import OPERATIONAL, PATHS
 from bldage_map.batch.manifest import Job
 from bldage_map.errors import InputError
-from bldage_map.fingerprints import content_digest, digest, files_digest, stamps, with_sidecars
+from bldage_map.fingerprints import Stamp, content_digest, digest, files_digest, stamps, with_sidecars
 from bldage_map.imagery.discovery import expand, open_source, open_sources
 from bldage_map.imagery.sources import open_raster
 from bldage_map.products.legend import legend_run
@@ -26,7 +26,7 @@ _UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", "-journal")
 _IMAGERY = ("city", "source")
 
 
-def input_stamps(job: Job) -> dict[Path, tuple[int, ...]]:
+def input_stamps(job: Job) -> dict[Path, Stamp]:
     local = [path for path in job.inputs if not is_remote(path)]
     found = [Path(match) for path in local for match in glob.glob(path, recursive=True)]  # noqa: PTH207
     found += map(Path, local)
@@ -56,7 +56,7 @@ def still_being_written(job: Job) -> str | None:
     markers = [Path(path + suffix) for path in job.inputs for suffix in _UNFINISHED if not is_remote(path)]
     if unfinished := [file for file in (*markers, *before) if file.name.endswith(_UNFINISHED) and file.exists()]:
         return str(unfinished[0])
-    changes = [stamp[-1] / 1e9 for stamp in (before | stamps(map(Path, job.paths("folder")))).values()]
+    changes = [stamp.changed_ns / 1e9 for stamp in (before | stamps(map(Path, job.paths("folder")))).values()]
     time.sleep(min(settle, max(0, settle - (time.time() - max(changes, default=0)))))
     after = input_stamps(job)
     return next((str(file) for file in before | after if before.get(file) != after.get(file)), None)

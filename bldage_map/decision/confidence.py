@@ -3,41 +3,76 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, Classes, Probabilities
 from bldage_map.estimators.folds import evidence_weights
 from bldage_map.estimators.pooling import fit_logit
 from bldage_map.kernels import kernel
 
 REACH = 64
 _HALF_CLOSENESS_PIXELS = 8
-# The prior takes the class's probability at face value. Its terms: a constant, the log odds, the margin,
-# the lowest, mean and highest probability in 3 x 3 pixels against the pixel's own, and closeness to a shot.
-_EXPECTED = np.array([0, 1, 0, 0, 0, 0, 0.0])
+# The rows of `differences_around`.
+_AROUND = ("lowest_around", "mean_around", "highest_around")
+_LOWEST = _AROUND.index("lowest_around")
+_MEAN = _AROUND.index("mean_around")
+_HIGHEST = _AROUND.index("highest_around")
+
+
+class _Prior(NamedTuple):
+    mean: float
+    spread: float
+
+
+# The terms of the logistic model, in order; one for each class follows them.
+# Their priors take the class's probability at face value.
+_PRIORS = {
+    "constant": _Prior(mean=0, spread=0.2),
+    "log_odds": _Prior(mean=1, spread=0.25),
+    "margin": _Prior(mean=0, spread=0.4),
+    "lowest_around": _Prior(mean=0, spread=0.7),
+    "mean_around": _Prior(mean=0, spread=0.7),
+    "highest_around": _Prior(mean=0, spread=0.7),
+    "closeness": _Prior(mean=0, spread=0.4),
+}
+_CLASS_PRIOR = _Prior(mean=0, spread=0.15)
+_CONSTANT = list(_PRIORS).index("constant")
+_CLOSENESS = list(_PRIORS).index("closeness")
 # Held-out shots lie near other shots, so they can hardly show that a map is less sure far from them.
-_CLOSENESS, _EXPECTED_CLOSENESS = 6, 0.6
-_SPREADS = np.array([0.2, 0.25, 0.4, 0.7, 0.7, 0.7, 0.4])
-_CLASS_SPREAD = 0.15
+_EXPECTED_CLOSENESS = 0.6
 
 
-@dataclass(frozen=True, eq=False)
+def _priors(class_count: int) -> list[_Prior]:
+    return [*_PRIORS.values()] + [_CLASS_PRIOR] * class_count
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Evidence:
     """For each pixel: (class, pixel) probabilities under the city's shares, the mapped class, the
     (3, pixel) differences of that class's probability around it, and the distance to a shot in pixels."""
 
-    probabilities: Array
-    classes: Array
+    probabilities: Probabilities
+    classes: Classes
     around: Array
     distances: Array
 
     def terms(self) -> Array:
+        """The (term, pixel) inputs of the logistic model."""
         is_mapped = np.arange(len(self.probabilities))[:, None] == self.classes
         own = np.clip((self.probabilities * is_mapped).sum(axis=0), 0.01, 0.99)
-        margin = own - (self.probabilities * ~is_mapped).max(axis=0)
+        best_other = (self.probabilities * ~is_mapped).max(axis=0)
         closeness = 1 / (1 + np.minimum(self.distances, REACH) / _HALF_CLOSENESS_PIXELS)
-        return np.array([np.ones(len(own)), np.log(own / (1 - own)), margin, *self.around, closeness - 0.5, *is_mapped])
+        terms = {
+            "constant": np.ones(len(own)),
+            "log_odds": np.log(own / (1 - own)),
+            "margin": own - best_other,
+            **dict(zip(_AROUND, self.around, strict=True)),
+            "closeness": closeness - 0.5,
+        }
+        in_order = [terms[name] for name in _PRIORS]
+        return np.array([*in_order, *is_mapped])
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,59 +80,74 @@ class Confidence:
     coefficients: Array
 
     @classmethod
-    def unlearnt(cls, count: int) -> Confidence:
-        return cls(np.concatenate([_EXPECTED, np.zeros(count)]))
+    def unlearnt(cls, class_count: int) -> Confidence:
+        return cls(np.array([prior.mean for prior in _priors(class_count)], float))
 
     @classmethod
-    def learn(cls, shots: Evidence, truth: Array, weights: Array, shares: Array) -> Confidence:
+    def learn(cls, shots: Evidence, truth: Classes, weights: Array, shares: Array) -> Confidence:
         """Shots are usually balanced and cities are not, so each class weighs as much as its share."""
-        terms, spreads = shots.terms(), np.concatenate([_SPREADS, np.full(len(shares), _CLASS_SPREAD)])
-        right, effective = (shots.classes == truth).astype(int), evidence_weights(truth, weights, shares)
+        terms = shots.terms()
+        is_right = (shots.classes == truth).astype(int)
+        shot_weights = evidence_weights(truth, weights, shares)
+        spreads = np.array([prior.spread for prior in _priors(len(shares))])
         expected = cls.unlearnt(len(shares)).coefficients
-        expected[0], expected[_CLOSENESS] = -_EXPECTED_CLOSENESS * terms[_CLOSENESS].mean(), _EXPECTED_CLOSENESS
-        return cls(fit_logit(np.stack([0 * terms, terms], axis=1), right, effective, expected, spreads))
+        expected[_CLOSENESS] = _EXPECTED_CLOSENESS
+        expected[_CONSTANT] = -_EXPECTED_CLOSENESS * terms[_CLOSENESS].mean()
+        wrong_then_right = np.stack([0 * terms, terms], axis=1)
+        return cls(fit_logit(wrong_then_right, is_right, shot_weights, expected, spreads))
 
     def of(self, evidence: Evidence) -> Array:
-        chance: Array = 1 / (1 + np.exp(-(self.coefficients[:, None] * evidence.terms()).sum(axis=0)))
+        log_odds = (self.coefficients[:, None] * evidence.terms()).sum(axis=0)
+        chance: Array = 1 / (1 + np.exp(-log_odds))
         return chance
 
 
 @kernel
-def differences_around(probabilities: Array, rows: Array, cols: Array, classes: Array) -> Array:
+def differences_around(probabilities: Probabilities, rows: Array, cols: Array, classes: Classes) -> Array:
     """The lowest, mean and highest probability of each pixel's class among the mapped of its 3 x 3 pixels,
     less its own. `probabilities` is (class, y, x), and 0 where unmapped."""
-    out = np.empty((3, len(rows)))
+    out = np.empty((len(_AROUND), len(rows)))
     for pixel in range(len(rows)):
-        plane, row, col = probabilities[classes[pixel]], rows[pixel], cols[pixel]
+        plane = probabilities[classes[pixel]]
+        row = rows[pixel]
+        col = cols[pixel]
         own = plane[row, col]
-        lowest, highest, total, mapped = 1.0, 0.0, 0.0, 0
+        lowest = 1.0
+        highest = 0.0
+        total = 0.0
+        mapped = 0
         for down in range(-1, 2):
             for across in range(-1, 2):
                 value = plane[row + down, col + across]
                 if value > 0:
-                    lowest, highest, total, mapped = (
-                        min(lowest, value),
-                        max(highest, value),
-                        total + value,
-                        mapped + 1,
-                    )
-        out[0, pixel], out[1, pixel], out[2, pixel] = (lowest - own, total / max(mapped, 1) - own, highest - own)
+                    lowest = min(lowest, value)
+                    highest = max(highest, value)
+                    total += value
+                    mapped += 1
+        out[_LOWEST, pixel] = lowest - own
+        out[_MEAN, pixel] = total / max(mapped, 1) - own
+        out[_HIGHEST, pixel] = highest - own
     return out
 
 
 def distances_to(shots: Array, rows: Array, cols: Array, reach: float = REACH) -> Array:
     """From each pixel to the nearest of the (2, shot) positions; `reach` where that is nearer."""
-    low, high = np.array([[rows.min()], [cols.min()]]) - reach, np.array([[rows.max()], [cols.max()]]) + reach
-    near = shots[:, ((shots >= low) & (shots <= high)).all(axis=0)].astype(np.float32)
+    low = np.array([[rows.min()], [cols.min()]]) - reach
+    high = np.array([[rows.max()], [cols.max()]]) + reach
+    is_near = ((shots >= low) & (shots <= high)).all(axis=0)
+    shot_rows, shot_cols = np.ascontiguousarray(shots[:, is_near], np.float32)
     squares = np.full(len(rows), reach**2, np.float32)
-    _nearest_squares(near[0].copy(), near[1].copy(), rows.astype(np.float32), cols.astype(np.float32), squares)
+    _nearest_squares(shot_rows, shot_cols, rows.astype(np.float32), cols.astype(np.float32), squares)
     return np.sqrt(squares)
 
 
 @kernel
 def _nearest_squares(shot_rows: Array, shot_cols: Array, rows: Array, cols: Array, squares: Array) -> None:
     for shot in range(len(shot_rows)):
-        row, col = shot_rows[shot], shot_cols[shot]
+        row = shot_rows[shot]
+        col = shot_cols[shot]
         for i in range(len(squares)):
-            square = (rows[i] - row) * (rows[i] - row) + (cols[i] - col) * (cols[i] - col)
+            down = rows[i] - row
+            across = cols[i] - col
+            square = down * down + across * across
             squares[i] = square if square < squares[i] else squares[i]

@@ -81,7 +81,7 @@ class Decider:
         shots = np.array([held_out.rows, held_out.cols]) if held_out else np.empty((2, 0))
         distances = distances_to(shots, sample.positions[0], sample.positions[1], _NO_LIMIT)
         assumed = np.full(count, 1 / count) if known_shares is None else np.maximum(known_shares, 1e-9)
-        local = LocalShares(assumed, assumed)
+        local = LocalShares(among_shots=assumed, elsewhere=assumed)
         if held_out and known_shares is None:
             local = _shares_among_shots(sample, distances, held_out, recipe.smoothing)
         shares = local.at(distances)
@@ -109,7 +109,12 @@ class Decider:
         likely = reweighted(own, self.local_shares.at(distances))
         adjusted = likely if self.weights is None else reweighted(own, self.weights)
         classes = self.rule.classify(adjusted)
-        return adjusted, Evidence(likely, classes, differences_around(unsmoothed, rows, cols, classes), distances)
+        return adjusted, Evidence(
+            probabilities=likely,
+            classes=classes,
+            around=differences_around(unsmoothed, rows, cols, classes),
+            distances=distances,
+        )
 
     def _learn_confidence(self, held_out: HeldOut) -> Confidence:
         own, shots = smoothed_shots(held_out, self.smoothing), np.arange(len(held_out.classes))
@@ -127,7 +132,9 @@ def _shares_among_shots(
     shots = smoothed_shots(held_out, smoothing)
     elsewhere = default_shares(sample.probabilities, shots, held_out.classes, held_out.weights)
     among_shots = estimate_shares(near, shots, held_out.classes, held_out.weights, elsewhere)
-    return LocalShares(among_shots, elsewhere, reach, near.shape[1] / len(distances))
+    return LocalShares(
+        among_shots=among_shots, elsewhere=elsewhere, reach=reach, covered=near.shape[1] / len(distances)
+    )
 
 
 def _held_out_distances(held_out: HeldOut) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, Classes, Probabilities
 from bldage_map.estimators.folds import evidence_weights
 
 # A Dirichlet prior this flat expects shares like a real city's: uneven, but rarely under a few percent.
@@ -14,12 +14,13 @@ _EVENNESS = 2.5
 # A handful of shots a class misjudge their own spread too, so the prior starts firmer.
 _FIRMER_SHOTS = 50
 _CANDIDATES = 20_000
-_TYPICAL_MEMBER_PERCENTILE, _TELLING_SHOTS = 90, 10
+_TYPICAL_MEMBER_PERCENTILE = 90
+_TELLING_SHOTS = 10
 # Shots are never a perfect sample of their class; this is the error that more of them do not remove.
 _SELECTION_VARIANCE = 0.001
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class LocalShares:
     """Shots speak for the ground within `reach` pixels of them. By twice that, shares have faded towards those
     `elsewhere`: wholly if the shots have `covered` little of the city, and hardly if they have covered most.
@@ -41,26 +42,36 @@ class LocalShares:
         return shares
 
 
-def default_shares(city: Array, held_out: Array, classes: Array, weights: Array) -> Array:
+def default_shares(city: Probabilities, held_out: Probabilities, classes: Classes, weights: Array) -> Array:
     """Even shares, except for a class older or newer than every shot, which the city may not have at all.
 
     No shot is of that class, so its probability among them measures false alarms. Only what the city has beyond
     that, by more than a standard error, counts.
     """
-    count, evidence = len(city), evidence_weights(classes, weights)
+    class_count = len(city)
+    even_share = 1 / class_count
+    evidence = evidence_weights(classes, weights)
     # A class is easily missed by a few shots, or by those of someone who knows one era only.
-    lowest = 1 / count / (1 + (evidence.sum() / _TELLING_SHOTS) ** 2 * (classes.min() < classes.max()))
-    shares, unseen = np.zeros(count), (np.arange(count) < classes.min()) | (np.arange(count) > classes.max())
+    lowest = even_share
+    if classes.min() < classes.max():
+        lowest /= 1 + (evidence.sum() / _TELLING_SHOTS) ** 2
+    every_class = np.arange(class_count)
+    unseen = (every_class < classes.min()) | (every_class > classes.max())
+    shares = np.zeros(class_count)
     for index in np.flatnonzero(unseen):
         false_alarms = np.average(held_out[index], weights=evidence)
-        excess = city[index].mean() - false_alarms - city[index].std() / np.sqrt(evidence.sum())
+        standard_error = city[index].std() / np.sqrt(evidence.sum())
+        excess = city[index].mean() - false_alarms - standard_error
         typical_member = np.percentile(city[index], _TYPICAL_MEMBER_PERCENTILE)
-        shares[index] = np.clip(excess / max(typical_member - false_alarms, 1e-6), lowest, 1 / count)
+        excess_per_member = max(typical_member - false_alarms, 1e-6)
+        shares[index] = np.clip(excess / excess_per_member, lowest, even_share)
     shares[~unseen] = (1 - shares.sum()) / np.count_nonzero(~unseen)
     return shares
 
 
-def estimate_shares(city: Array, held_out: Array, classes: Array, weights: Array, defaults: Array) -> Array:
+def estimate_shares(
+    city: Probabilities, held_out: Probabilities, classes: Classes, weights: Array, defaults: Array
+) -> Array:
     """The mix of classes whose held-out probabilities would average to the city's, as a posterior mean.
 
     Both arrays are (class, pixel). The match allows for how few shots measure each class's average, so with
@@ -71,18 +82,39 @@ def estimate_shares(city: Array, held_out: Array, classes: Array, weights: Array
     measured = np.flatnonzero(all_sizes >= 2)
     if len(measured) < 2 or not city.shape[1]:
         return defaults
-    count, sizes, kept = len(measured), all_sizes[measured], np.isin(classes, measured)
-    values = (held_out[measured] / held_out[measured].sum(axis=0))[:-1, kept].T
-    classes = np.searchsorted(measured, classes[kept])
-    means = np.array([np.average(values, 0, weights[kept] * (classes == index)) for index in range(count)])
-    residuals = values - means[classes]
-    precision = np.linalg.inv(residuals.T @ residuals / (len(classes) - count) + 1e-4 * np.eye(count - 1))
-    candidates = np.random.default_rng(0).dirichlet(
-        np.full(count, _EVENNESS + _FIRMER_SHOTS * count / sizes.sum()), _CANDIDATES
-    )
-    misses = candidates @ means - (city[measured] / city[measured].sum(axis=0))[:-1].mean(axis=1, dtype=np.float64)
+    class_count = len(measured)
+    sizes = all_sizes[measured]
+    kept = np.isin(classes, measured)
+    shot_values = _free_probabilities(held_out[measured])[:, kept].T
+    shot_classes = np.searchsorted(measured, classes[kept])
+    means, precision = _class_means_and_precision(shot_values, shot_classes, weights[kept], class_count)
+    city_mean = _free_probabilities(city[measured]).mean(axis=1, dtype=np.float64)
+
+    concentration = _EVENNESS + _FIRMER_SHOTS * class_count / sizes.sum()
+    candidates = np.random.default_rng(0).dirichlet(np.full(class_count, concentration), _CANDIDATES)
+    misses = candidates @ means - city_mean
+    squared_misses = (misses @ precision * misses).sum(axis=1)
     variance = (candidates**2 / sizes).sum(axis=1) + _SELECTION_VARIANCE
-    evidence = -0.5 * ((misses @ precision * misses).sum(axis=1) / variance + (count - 1) * np.log(variance))
+    log_likelihood = -0.5 * (squared_misses / variance + (class_count - 1) * np.log(variance))
+    likelihood = np.exp(log_likelihood - log_likelihood.max())
+
     shares = defaults.copy()
-    shares[measured] = np.average(candidates, 0, np.exp(evidence - evidence.max())) * defaults[measured].sum()
+    shares[measured] = np.average(candidates, axis=0, weights=likelihood) * defaults[measured].sum()
     return shares
+
+
+def _free_probabilities(probabilities: Array) -> Array:
+    """Rescaled to sum to 1, and without the last class, which then follows from the others."""
+    rescaled: Array = probabilities / probabilities.sum(axis=0)
+    return rescaled[:-1]
+
+
+def _class_means_and_precision(
+    values: Array, classes: Classes, weights: Array, class_count: int
+) -> tuple[Array, Array]:
+    """Each class's mean of the (shot, value) table, and the inverse of the covariance within classes."""
+    means = np.array([np.average(values, axis=0, weights=weights * (classes == index)) for index in range(class_count)])
+    residuals = values - means[classes]
+    covariance = residuals.T @ residuals / (len(classes) - class_count)
+    ridge = 1e-4 * np.eye(class_count - 1)
+    return means, np.linalg.inv(covariance + ridge)

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, Classes, Probabilities
 
 _RESAMPLES = 1000
 # A shot is doubtful when its own class gets under a third of an even share, and another over half of all.
-_DOUBTFUL_OWN, _DOUBTFUL_OTHER = 1 / 3, 0.55
+_DOUBTFUL_OWN = 1 / 3
+_DOUBTFUL_OTHER = 0.55
 
 
-def confusion(truth: Array, mapped: Array, count: int, weights: Array | None = None) -> Array:
+def confusion(truth: Classes, mapped: Classes, class_count: int, weights: Array | None = None) -> Array:
     """Counts with a row for each true class and a column for each mapped one."""
-    return np.bincount(truth * count + mapped, weights, count**2).reshape(count, count)
+    cells = truth * class_count + mapped
+    return np.bincount(cells, weights, class_count**2).reshape(class_count, class_count)
 
 
 def class_f1(matrix: Array) -> Array:
@@ -25,16 +27,31 @@ def class_f1(matrix: Array) -> Array:
     [0.75, 0.5]
     """
     truths = matrix.sum(axis=-1)
-    return np.where(
-        truths > 0,
-        2 * np.diagonal(matrix, axis1=-2, axis2=-1) / np.maximum(truths + matrix.sum(axis=-2), 1e-12),
-        np.nan,
-    )
+    mapped = matrix.sum(axis=-2)
+    right = np.diagonal(matrix, axis1=-2, axis2=-1)
+    f1 = 2 * right / np.maximum(truths + mapped, 1e-12)
+    return np.where(truths > 0, f1, np.nan)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CrossValidation:
-    """Held-out scores on the shots, each class weighing the same, with 95% intervals. Not a map accuracy."""
+    """Held-out scores on the shots, each class weighing the same, with 95% intervals. Not a map accuracy.
+
+    Attributes
+    ----------
+    shots : int
+        How many shots were held out in turn.
+    macro_f1, balanced_accuracy : float
+        The means over the classes of F1 and of recall.
+    macro_f1_interval, balanced_accuracy_interval : tuple of float
+        Their 95% intervals.
+    chance : float
+        The balanced accuracy of guessing.
+    beats_chance : bool
+        Whether the balanced accuracy's whole interval lies above that.
+    confusion : list of list of int
+        Shots by true class (rows) and held-out class (columns).
+    """
 
     shots: int
     macro_f1: float
@@ -46,37 +63,51 @@ class CrossValidation:
     confusion: list[list[int]]
 
 
-def cross_validate(probabilities: Array, classes: Array, weights: Array) -> CrossValidation | None:
+def cross_validate(probabilities: Probabilities, classes: Classes, weights: Array) -> CrossValidation | None:
     """None unless two classes have two independent shots each."""
-    mapped, count = probabilities.argmax(axis=0), len(probabilities)
-    matrix = confusion(classes, mapped, count, weights)
+    mapped = probabilities.argmax(axis=0)
+    class_count = len(probabilities)
+    matrix = confusion(classes, mapped, class_count, weights)
     sizes = matrix.sum(axis=1).round()
     if np.count_nonzero(sizes >= 2) < 2:
         return None
     # A Bayesian bootstrap of each class's row; its one pseudo-count keeps five right of five from looking certain.
     draws = np.random.default_rng(0).gamma(matrix + 1 / len(matrix), size=(_RESAMPLES, *matrix.shape))
-    both = np.concatenate([matrix[None], draws]) * (sizes > 0)[:, None]
-    rates = both / np.maximum(both.sum(axis=2, keepdims=True), 1e-300)
-    f1, accuracy = (
-        np.nanmean(class_f1(rates), axis=1),
-        np.diagonal(rates, axis1=1, axis2=2)[:, sizes > 0].mean(axis=1),
-    )
-    chance = 1 / int(np.count_nonzero(sizes))
+    has_shots = sizes > 0
+    estimate_then_draws = np.concatenate([matrix[None], draws]) * has_shots[:, None]
+    rates = estimate_then_draws / np.maximum(estimate_then_draws.sum(axis=2, keepdims=True), 1e-300)
+    f1 = np.nanmean(class_f1(rates), axis=1)
+    recalls = np.diagonal(rates, axis1=1, axis2=2)
+    accuracy = recalls[:, has_shots].mean(axis=1)
+    lowest_accuracy, highest_accuracy = _interval(accuracy)
+    chance = 1 / int(np.count_nonzero(has_shots))
     return CrossValidation(
-        len(classes), round(float(f1[0]), 4), _interval(f1), round(float(accuracy[0]), 4), _interval(accuracy),
-        round(chance, 4), _interval(accuracy)[0] > chance, confusion(classes, mapped, count).tolist(),
-    )  # fmt: skip
+        shots=len(classes),
+        macro_f1=_rounded(f1[0]),
+        macro_f1_interval=_interval(f1),
+        balanced_accuracy=_rounded(accuracy[0]),
+        balanced_accuracy_interval=(lowest_accuracy, highest_accuracy),
+        chance=_rounded(chance),
+        beats_chance=lowest_accuracy > chance,
+        confusion=confusion(classes, mapped, class_count).tolist(),
+    )
 
 
-def doubtful(probabilities: Array, classes: Array, weights: Array) -> Array:
+def doubtful(probabilities: Probabilities, classes: Classes, weights: Array) -> Array:
     """The shots that look mislabelled, the worst first."""
     own = probabilities[classes, np.arange(len(classes))]
     suspect = (own < _DOUBTFUL_OWN / len(probabilities)) & (probabilities.max(axis=0) > _DOUBTFUL_OTHER)
     # A class's only group always looks wrong when it is held out.
-    found = np.flatnonzero(suspect & (np.bincount(classes, weights).round()[classes] > 2))
+    independent_shots = np.bincount(classes, weights).round()
+    found = np.flatnonzero(suspect & (independent_shots[classes] > 2))
     return found[np.argsort(own[found], kind="stable")]
 
 
 def _interval(estimate_then_draws: Array) -> tuple[float, float]:
+    estimate = estimate_then_draws[0]
     low, high = np.percentile(estimate_then_draws[1:], [2.5, 97.5])
-    return round(float(min(low, estimate_then_draws[0])), 4), round(float(max(high, estimate_then_draws[0])), 4)
+    return _rounded(min(low, estimate)), _rounded(max(high, estimate))
+
+
+def _rounded(score: float) -> float:
+    return round(float(score), 4)

@@ -30,7 +30,15 @@ class Featuriser:
         grids = position_grids(*city.cells) if "position" in layout.groups else np.empty((3, 0, 0), np.float32)
         return cls(
             city,
-            Extractor(layout, np.array(city.years), city.calibration, levelled, city.sensors, grids, needed),
+            Extractor(
+                layout=layout,
+                years=np.array(city.years),
+                calibration=city.calibration,
+                levelled=levelled,
+                sensors=city.sensors,
+                position_grids=grids,
+                needed=needed,
+            ),
         )
 
     def only(self, needed: Array) -> Featuriser:

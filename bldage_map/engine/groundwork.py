@@ -170,7 +170,7 @@ class Preparation:
             return [scaler.centre, scaler.spread, scaler.typical, np.array(scaler.limit)]
 
         centre, spread, typical, limit = self.workspace.remember(("scaler", self._target_key), fit)
-        return Scaler(centre, spread, typical, float(limit))
+        return Scaler(centre=centre, spread=spread, typical=typical, limit=float(limit))
 
     def _scaler_of(self, features: Array) -> Scaler:
         settings = self.recipe.features

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, Counts
+from bldage_map.features.bands import BAND_COUNT, BLUE, RED
 from bldage_map.imagery.landsat import OFFSET, SCALE
 
 # Landsat 5 TM's radiance per count, as top-of-atmosphere reflectance under a sun 50 degrees high.
 _TM_GAINS = np.array([0.00158, 0.00331, 0.00279, 0.00348, 0.00224, 0.00323])
 _TM_OFFSETS = np.array([-0.0047, -0.0098, -0.0059, -0.0095, -0.0091, -0.0106])
-_VISIBLE = slice(0, 3)
+_VISIBLE = slice(BLUE, RED + 1)
 _DARKEST_REFLECTANCE = 0.015
+_DARKEST_PERCENTILE = 0.5
 _FEWEST_PIXELS = 30
 
 
@@ -26,36 +28,42 @@ class Calibration:
 
     @classmethod
     def collection_2(cls, years: int) -> Calibration:
-        return cls(np.full((years, 6), SCALE), np.full((years, 6), OFFSET))
+        shape = (years, BAND_COUNT)
+        return cls(gain=np.full(shape, SCALE), offset=np.full(shape, OFFSET))
 
     @classmethod
-    def eight_bit(cls, sample: Array) -> Calibration:
+    def eight_bit(cls, sample: Counts) -> Calibration:
         """Nominal gains, with each year's haze taken from its darkest pixels. `sample` is (year, band, pixel)."""
-        gain, offset = np.tile(_TM_GAINS, (len(sample), 1)), np.tile(_TM_OFFSETS, (len(sample), 1))
-        darkest = _percentiles(sample, [0.5])[0]
+        gain = np.tile(_TM_GAINS, (len(sample), 1))
+        offset = np.tile(_TM_OFFSETS, (len(sample), 1))
+        darkest = _percentiles(sample, [_DARKEST_PERCENTILE])[0]
         offset[:, _VISIBLE] = (_DARKEST_REFLECTANCE - darkest * gain)[:, _VISIBLE]
-        return cls(gain, offset)
+        return cls(gain=gain, offset=offset)
 
-    def levelled(self, sample: Array) -> Calibration:
+    def levelled(self, sample: Counts) -> Calibration:
         """Give every year the median and spread that the sample has in a typical year."""
         low, middle, high = _percentiles(sample, [25, 50, 75]) * self.gain + self.offset
         spread = np.maximum(high - low, self.gain)
         stretch = np.median(spread, axis=0) / spread
-        return Calibration(self.gain * stretch, (self.offset - middle) * stretch + np.median(middle, axis=0))
+        typical_middle = np.median(middle, axis=0)
+        offset = (self.offset - middle) * stretch + typical_middle
+        return Calibration(gain=self.gain * stretch, offset=offset)
 
     def as_counts(self) -> Calibration:
         """To Collection 2 counts instead of reflectance: the identity for a stack that holds them."""
-        return Calibration(self.gain / SCALE, (self.offset - OFFSET) / SCALE)
+        return Calibration(gain=self.gain / SCALE, offset=(self.offset - OFFSET) / SCALE)
 
 
-def _percentiles(sample: Array, levels: list[float]) -> Array:
+def _percentiles(sample: Counts, levels: list[float]) -> Array:
     """(level, year, band). A year with few clear pixels takes the figures of the fullest year."""
     clear = sample.max(axis=1) > 0
-    counts = clear.sum(axis=1)
-    if not counts.any():
+    clear_pixels = clear.sum(axis=1)
+    if not clear_pixels.any():
         return np.ones((len(levels), *sample.shape[:2]))
-    years = np.where(counts >= min(_FEWEST_PIXELS, counts.max()), np.arange(len(sample)), counts.argmax())
-    return np.stack([sorted_percentiles(sample[year][:, clear[year]], levels) for year in years], axis=1)
+    has_enough = clear_pixels >= min(_FEWEST_PIXELS, clear_pixels.max())
+    years = np.where(has_enough, np.arange(len(sample)), clear_pixels.argmax())
+    by_year = [sorted_percentiles(sample[year][:, clear[year]], levels) for year in years]
+    return np.stack(by_year, axis=1)
 
 
 def sorted_percentiles(values: Array, levels: list[float]) -> Array:

@@ -1,26 +1,55 @@
 """When and how sharply a channel stepped, and what happened around that."""
 
+from enum import IntEnum
+
 import numpy as np
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, Features
 from bldage_map.features.series import moments
 from bldage_map.kernels import kernel
 
 
+class Step(IntEnum):
+    """The rows that `steps` writes."""
+
+    STEP_TIME = 0
+    STEP_SIZE = 1
+    STEP_SHARPNESS = 2
+    BEFORE_STEP = 3
+    AFTER_STEP = 4
+
+
+class Disturbance(IntEnum):
+    """The rows that `disturbances` writes."""
+
+    SPIKE_SIZE = 0
+    SPIKE_TIME = 1
+    TREND_AFTER_STEP = 2
+    STD_AFTER_STEP = 3
+
+
 @kernel
-def steps(channel: Array, out: Array) -> None:
-    """Write layout.EVENTS for the two-level step that best fits a (time, pixel) channel.
+def steps(channel: Array, out: Features) -> None:
+    """Describe the two-level step that best fits a (time, pixel) channel.
 
     The step's time is the index of the first image after it.
     """
     times, pixels = channel.shape
-    mean, std = np.empty(pixels, np.float32), np.empty(pixels, np.float32)
+    mean = np.empty(pixels, np.float32)
+    std = np.empty(pixels, np.float32)
     moments(channel, mean, std)
-    when, size, explained, before, after = out[0], out[1], out[2], out[3], out[4]
-    running, at_best = np.zeros(pixels, np.float32), np.zeros(pixels, np.float32)
-    explained[:], when[:] = -1, 1
+    when = out[Step.STEP_TIME.value]
+    size = out[Step.STEP_SIZE.value]
+    explained = out[Step.STEP_SHARPNESS.value]
+    before = out[Step.BEFORE_STEP.value]
+    after = out[Step.AFTER_STEP.value]
+    running = np.zeros(pixels, np.float32)
+    at_best = np.zeros(pixels, np.float32)
+    explained[:] = -1
+    when[:] = 1
     for time in range(1, times):
-        values, weight = channel[time - 1], np.float32(times / (time * (times - time)))
+        values = channel[time - 1]
+        weight = np.float32(times / (time * (times - time)))
         for pixel in range(pixels):
             running[pixel] += values[pixel] - mean[pixel]
             gain = running[pixel] * running[pixel] * weight
@@ -32,63 +61,42 @@ def steps(channel: Array, out: Array) -> None:
         before[pixel] = mean[pixel] + at_best[pixel] / when[pixel]
         after[pixel] = mean[pixel] - at_best[pixel] / (times - when[pixel])
         size[pixel] = after[pixel] - before[pixel]
-        explained[pixel] /= std[pixel] * std[pixel] * (times - 1) + 1e-9
+        squared_deviations = std[pixel] * std[pixel] * (times - 1)
+        explained[pixel] /= squared_deviations + 1e-9
 
 
 @kernel
-def disturbances(channel: Array, step: Array, out: Array) -> None:
-    """Write layout.DISTURBANCES: the largest one-image excursion, and the course after the step."""
+def disturbances(channel: Array, step: Features, out: Features) -> None:
+    """Describe the largest one-image excursion, and the course after the step."""
     times, pixels = channel.shape
-    spike, spike_time, trend, spread = out[0], out[1], out[2], out[3]
-    when, after = step[0], step[4]
-    spike[:], spike_time[:], trend[:], spread[:] = 0, 1, 0, 0
+    spike = out[Disturbance.SPIKE_SIZE.value]
+    spike_time = out[Disturbance.SPIKE_TIME.value]
+    trend = out[Disturbance.TREND_AFTER_STEP.value]
+    spread = out[Disturbance.STD_AFTER_STEP.value]
+    when = step[Step.STEP_TIME.value]
+    after = step[Step.AFTER_STEP.value]
+    spike[:] = 0
+    spike_time[:] = 1
+    trend[:] = 0
+    spread[:] = 0
     for time in range(1, times - 1):
-        earlier, now, later = channel[time - 1], channel[time], channel[time + 1]
+        earlier = channel[time - 1]
+        now = channel[time]
+        later = channel[time + 1]
         for pixel in range(pixels):
             excursion = now[pixel] - np.float32(0.5) * (earlier[pixel] + later[pixel])
             larger = abs(excursion) > abs(spike[pixel])
             spike_time[pixel] = np.float32(time) if larger else spike_time[pixel]
             spike[pixel] = excursion if larger else spike[pixel]
     for time in range(1, times):
-        now, at = channel[time], np.float32(time)
+        now = channel[time]
+        at = np.float32(time)
         for pixel in range(pixels):
             residual = now[pixel] - after[pixel] if at >= when[pixel] else np.float32(0)
             trend[pixel] += residual * (at - when[pixel])
             spread[pixel] += residual * residual
     for pixel in range(pixels):
         count = times - when[pixel]
+        # The least-squares slope through `count` evenly spaced images.
         trend[pixel] = trend[pixel] * 12 / (count * (count * count - 1)) if count > 1 else 0
         spread[pixel] = np.sqrt(spread[pixel] / count)
-
-
-@kernel
-def coverage(clear: Array, years: Array, late_year: int, out: Array) -> None:
-    """The share of the stack's years that are clear (all, early, late), and the longest run that is not."""
-    early = int(np.searchsorted(years, late_year))
-    for pixel in range(clear.shape[1]):
-        seen = seen_early = run = longest = 0
-        for year in range(len(years)):
-            seen += clear[year, pixel]
-            seen_early += clear[year, pixel] and year < early
-            run = 0 if clear[year, pixel] else run + 1
-            longest = max(longest, run)
-        out[0, pixel] = seen / len(years)
-        out[1, pixel] = seen_early / max(early, 1)
-        out[2, pixel] = (seen - seen_early) / max(len(years) - early, 1)
-        out[3, pixel] = longest / len(years)
-
-
-@kernel
-def sensor_shares(clear: Array, years: Array, late_year: int, sensors: Array, out: Array) -> None:
-    """Each of three sensors' share of a pixel's clear years: all, early and late."""
-    out[:] = 0
-    for year in range(len(years)):
-        part = 3 if years[year] < late_year else 6
-        for pixel in range(clear.shape[1]):
-            out[sensors[year], pixel] += clear[year, pixel]
-            out[part + sensors[year], pixel] += clear[year, pixel]
-    for part in range(0, 9, 3):
-        for pixel in range(clear.shape[1]):
-            total = max(out[part, pixel] + out[part + 1, pixel] + out[part + 2, pixel], 1)
-            for sensor in range(3):
-                out[part + sensor, pixel] /= total

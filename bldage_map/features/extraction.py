@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
-from bldage_map.arrays import Array
-from bldage_map.features import events, neighbourhood, position, series, spectral
+from bldage_map.arrays import Array, Counts, Features, Flags, Indexes
+from bldage_map.features import coverage, events, neighbourhood, official, position, series, spectral, summaries
+from bldage_map.features.bands import BAND_COUNT, BLUE
 from bldage_map.features.calibration import Calibration
 from bldage_map.features.layout import CHANNELS, EVENT_CHANNELS, Layout
 from bldage_map.features.spectral import BATCH
 from bldage_map.grid import Window
-from bldage_map.imagery.landsat import OFFICIAL_HAZE_COUNT
+from bldage_map.imagery.landsat import BANDS, OFFICIAL_HAZE_COUNT
 
-_RATIO_WEIGHTS = spectral.RATIO_WEIGHTS.astype(np.float32)
+_Key = TypeVar("_Key", str, int)
+_RATIO_WEIGHTS = dict(zip(spectral.RATIO_NAMES, spectral.RATIO_WEIGHTS.astype(np.float32), strict=True))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Extractor:
     """A layout and what it needs to know of one city.
 
@@ -31,13 +34,13 @@ class Extractor:
     years: Array
     calibration: Calibration
     levelled: Calibration
-    sensors: Array
+    sensors: Indexes
     position_grids: Array
-    needed: Array
+    needed: Flags
 
     def batches(
-        self, counts: Array, mapped: Array, window: Window, rows: Array, cols: Array
-    ) -> Iterator[tuple[slice, Array]]:
+        self, counts: Counts, mapped: Flags, window: Window, rows: Array, cols: Array
+    ) -> Iterator[tuple[slice, Features]]:
         """(feature, pixel) arrays for consecutive runs of the pixels, which must have imagery.
 
         `counts` and `mapped` cover `window`, which reaches the layout's halo beyond the pixels.
@@ -49,79 +52,85 @@ class Extractor:
             )
         for start in range(0, len(rows), BATCH):
             part = slice(start, start + BATCH)
-            y, x = rows[part] - window.row, cols[part] - window.col
+            y = rows[part] - window.row
+            x = cols[part] - window.col
             out = np.zeros((len(self.needed), len(y)), np.float32)
-            self._from_series(*series.gather(counts, y * window.width + x), out)
+            raw, clear = series.gather(counts, y * window.width + x)
+            self._from_series(raw, clear, out)
             if tables is not None:
-                for radius, block, wanted in zip(
-                    self.layout.radii, *self._parts("neighbourhood", out, len(self.layout.radii)), strict=True
-                ):
-                    if wanted:
-                        neighbourhood.means_around(tables, y, x, radius, block)
+                for radius, means in self._needed_parts("neighbourhood", self.layout.radii, out):
+                    neighbourhood.means_around(tables, y, x, radius, means)
             if self._wants("position"):
                 position.interpolate(self.position_grids, rows[part], cols[part], out[self.layout.rows["position"]])
             yield part, out
 
-    def _from_series(self, raw: Array, clear: Array, out: Array) -> None:
-        rows, late_year = self.layout.rows, self.layout.timeline[self.layout.late_start]
+    def _from_series(self, raw: Counts, clear: Flags, out: Features) -> None:
+        rows = self.layout.rows
+        late_year = self.layout.late_year
         if self._wants("official"):
             self._official(raw, clear, out[rows["official"]])
         if self._wants("coverage"):
-            events.coverage(clear, self.years, late_year, out[rows["coverage"]])
+            coverage.clear_shares(clear, self.years, late_year, out[rows["coverage"]])
         if self._wants("sensors"):
-            events.sensor_shares(clear, self.years, late_year, self.sensors, out[rows["sensors"]])
+            coverage.sensor_shares(clear, self.years, late_year, self.sensors, out[rows["sensors"]])
         if any(map(self._wants, ("reflectance", "events", "disturbance"))):
             filled = self._filled(raw, clear, self.levelled, np.float32)
-            self._from_channels(np.maximum(filled, spectral.LOWEST_REFLECTANCE, out=filled), out)
+            np.maximum(filled, spectral.LOWEST_REFLECTANCE, out=filled)
+            self._from_channels(filled, out)
 
-    def _from_channels(self, filled: Array, out: Array) -> None:
-        summaries, summarised = self._parts("reflectance", out, len(CHANNELS))
-        steps, stepped = self._parts("events", out, len(EVENT_CHANNELS))
-        spikes, spiked = self._parts("disturbance", out, len(EVENT_CHANNELS))
-        derived, step = np.empty(filled.shape[1:], np.float32), np.empty((5, out.shape[1]), np.float32)
-        for index, name in enumerate(CHANNELS):
-            event = EVENT_CHANNELS.index(name) if name in EVENT_CHANNELS else -1
-            has_events = event >= 0 and (stepped[event] or spiked[event])
-            if not (summarised[index] or has_events):
-                continue
-            if index >= len(filled):
-                spectral.ratio(filled, _RATIO_WEIGHTS[index - len(filled)], derived)
-            channel = filled[index] if index < len(filled) else derived
-            if summarised[index]:
-                spectral.summarise(channel, self._cuts, self.layout.late_start, summaries[index])
-            if has_events:
-                events.steps(channel, found := steps[event] if stepped[event] else step)
-                if spiked[event]:
-                    events.disturbances(channel, found, spikes[event])
+    def _from_channels(self, filled: Array, out: Features) -> None:
+        statistics = dict(self._needed_parts("reflectance", CHANNELS, out))
+        steps = dict(self._needed_parts("events", EVENT_CHANNELS, out))
+        disturbances = dict(self._needed_parts("disturbance", EVENT_CHANNELS, out))
+        derived = np.empty(filled.shape[1:], np.float32)
+        # Disturbances are measured from the step, even where that is not a feature itself.
+        spare_step = np.empty((len(events.Step), out.shape[1]), np.float32)
+        for name in statistics | steps | disturbances:
+            if name in BANDS:
+                channel = filled[BANDS.index(name)]
+            else:
+                spectral.ratio(filled, _RATIO_WEIGHTS[name], derived)
+                channel = derived
+            if name in statistics:
+                summaries.summarise(channel, self._cuts, self.layout.late_start, statistics[name])
+            step = steps.get(name, spare_step)
+            if name in steps or name in disturbances:
+                events.steps(channel, step)
+            if name in disturbances:
+                events.disturbances(channel, step, disturbances[name])
 
-    def _official(self, raw: Array, clear: Array, out: Array) -> None:
-        counts = self.calibration.as_counts()
-        kept = clear & (raw[:, 0] * counts.gain[:, :1] + counts.offset[:, :1] <= OFFICIAL_HAZE_COUNT)
-        early = self.years < self.layout.timeline[self.layout.late_start]
-        exact = np.empty(out.shape)
-        exact[-2:] = kept[early].any(axis=0), kept[~early].any(axis=0)
+    def _official(self, raw: Counts, clear: Flags, out: Features) -> None:
+        to_counts = self.calibration.as_counts()
+        blue = raw[:, BLUE] * to_counts.gain[:, BLUE, None] + to_counts.offset[:, BLUE, None]
+        kept = clear & (blue <= OFFICIAL_HAZE_COUNT)
+        early = self.years < self.layout.late_year
+        exact = np.empty(out.shape, np.float64)
+        exact[official.HAS_EARLY_DATA] = kept[early].any(axis=0)
+        exact[official.HAS_LATE_DATA] = kept[~early].any(axis=0)
         # A white roof fails the haze rule in every year; it is still a building.
         kept = np.where(kept.any(axis=0), kept, clear)
-        spectral.official(
-            self._filled(raw, kept, counts, np.float64), self.layout.late_start, spectral.RATIO_WEIGHTS, exact
-        )
+        filled = self._filled(raw, kept, to_counts, np.float64)
+        official.statistics(filled, self.layout.late_start, spectral.RATIO_WEIGHTS, exact)
         out[:] = exact
 
-    def _filled(self, raw: Array, clear: Array, calibration: Calibration, dtype: type) -> Array:
-        filled: Array = np.empty((6, len(self._timeline), raw.shape[2]), dtype)
-        gain, offset = calibration.gain.astype(dtype), calibration.offset.astype(dtype)  # type: Array, Array
+    def _filled(self, raw: Counts, clear: Flags, calibration: Calibration, dtype: type) -> Array:
+        filled: Array = np.empty((BAND_COUNT, len(self._timeline), raw.shape[2]), dtype)
+        gain: Array = calibration.gain.astype(dtype)
+        offset: Array = calibration.offset.astype(dtype)
         series.fill(raw, clear, gain, offset, self.years, self._timeline, filled)
         return filled
 
     def _wants(self, group: str) -> bool:
         return group in self._wanted_groups
 
-    def _parts(self, group: str, out: Array, count: int) -> tuple[Array, list[bool]]:
-        """A group's rows as `count` equal parts, and which of them are needed."""
+    def _needed_parts(self, group: str, keys: Sequence[_Key], out: Features) -> list[tuple[_Key, Features]]:
+        """A group's rows of `out` in equal parts, one for each channel or radius, less those not needed."""
         if not self._wants(group):
-            return out[:0], [False] * count
+            return []
         rows = self.layout.rows[group]
-        return out[rows].reshape(count, -1, out.shape[1]), list(self.needed[rows].reshape(count, -1).max(axis=1))
+        parts = out[rows].reshape(len(keys), -1, out.shape[1])
+        is_needed = self.needed[rows].reshape(len(keys), -1).any(axis=1)
+        return [(keys[index], parts[index]) for index in np.flatnonzero(is_needed).tolist()]
 
     @cached_property
     def _wanted_groups(self) -> set[str]:

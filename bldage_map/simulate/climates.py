@@ -18,7 +18,7 @@ ROOFS = np.array(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Climate:
     soil: tuple[float, ...]
     roof_brightness: float
@@ -30,5 +30,21 @@ class Climate:
 
 
 # Levels, cloud and noise follow the published summaries of Amsterdam's and Madrid's built pixels.
-TEMPERATE = Climate((0.10, 0.13, 0.16, 0.22, 0.28, 0.23), 0.80, 0.85, 0.75, 0.25, 0.22, 0.075)
-ARID = Climate((0.10, 0.15, 0.21, 0.28, 0.36, 0.30), 1.20, 0.08, 0.40, 0.03, 0.06, 0.045)
+TEMPERATE = Climate(
+    soil=(0.10, 0.13, 0.16, 0.22, 0.28, 0.23),
+    roof_brightness=0.80,
+    open_land_leaves=0.85,
+    garden_leaves=0.75,
+    forest_share=0.25,
+    cloud_share=0.22,
+    yearly_noise=0.075,
+)
+ARID = Climate(
+    soil=(0.10, 0.15, 0.21, 0.28, 0.36, 0.30),
+    roof_brightness=1.20,
+    open_land_leaves=0.08,
+    garden_leaves=0.40,
+    forest_share=0.03,
+    cloud_share=0.06,
+    yearly_noise=0.045,
+)

@@ -9,6 +9,7 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 
+from bldage_map.arrays import Array, Indexes
 from bldage_map.errors import InputError
 from bldage_map.imagery.writing import create_raster, create_stack
 from bldage_map.products.outputs import foreign_sidecars, journals
@@ -17,24 +18,52 @@ from bldage_map.public import public
 from bldage_map.settings.breaks import BREAKS_TAG, Breaks
 from bldage_map.simulate.city import SimulatedCity, simulate_city
 from bldage_map.simulate.climates import ARID
+from bldage_map.simulate.townscape import UNBUILT
 
 _SHOTS_PER_CLASS = 25
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Example:
+    """The files of a simulated city.
+
+    Attributes
+    ----------
+    city : pathlib.Path
+        Its Landsat stack.
+    shots : pathlib.Path
+        Some dated buildings, as points with a `year`.
+    truth : pathlib.Path
+        A raster of every built pixel's true year, and 0 elsewhere.
+    """
+
     city: Path
     shots: Path
     truth: Path
 
     @classmethod
     def inside(cls, folder: Path) -> Example:
-        return cls(folder / "city.tif", folder / "shots.gpkg", folder / "truth.tif")
+        return cls(city=folder / "city.tif", shots=folder / "shots.gpkg", truth=folder / "truth.tif")
 
 
 @public()
 def write_example(folder: str | os.PathLike[str], *, overwrite: bool = False) -> Example:
-    """A small arid city, 1984-2025, with 25 shots a class and the true year of every built pixel."""
+    """Write a small simulated city to try the product on.
+
+    The city is arid, is seen from 1984 to 2025, and has 25 shots a class. A score on it is never accuracy.
+
+    Parameters
+    ----------
+    folder : str or path
+        Where to write city.tif, shots.gpkg and truth.tif. It is created if need be.
+    overwrite : bool, default False
+        Replace those files if they exist.
+
+    Returns
+    -------
+    Example
+        The files' paths, as `city`, `shots` and `truth`.
+    """
     files = Example.inside(Path(folder))
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
@@ -42,11 +71,17 @@ def write_example(folder: str | os.PathLike[str], *, overwrite: bool = False) ->
         raise InputError(f"Cannot create the folder {folder}: {error.strerror}. Name another.") from error
     sidecars = [*foreign_sidecars(files.city, files.truth), *journals(files.shots)]
     with claim([files.city, files.shots, files.truth], [], overwrite, sidecars) as publication:
-        shares = (0.25, 0.35, 0.25, 0.15)
         city = simulate_city(
-            range(1984, 2026), Breaks(), shape=(220, 280), climate=ARID, class_shares=shares, built_share=0.4, seed=2026
+            range(1984, 2026),
+            Breaks(),
+            shape=(220, 280),
+            climate=ARID,
+            class_shares=(0.25, 0.35, 0.25, 0.15),
+            built_share=0.4,
+            seed=2026,
         )
-        write_city(city, Breaks(), Example.inside(publication.aside(files.city).parent), _SHOTS_PER_CLASS)
+        unpublished = Example.inside(publication.aside(files.city).parent)
+        write_city(city, Breaks(), unpublished, _SHOTS_PER_CLASS)
         publication.publish()
     return files
 
@@ -57,8 +92,18 @@ def write_city(city: SimulatedCity, breaks: Breaks, files: Example, shots_per_cl
     with create_raster(files.truth, city.grid, 1, "uint16") as truth:
         truth.update_tags(**{BREAKS_TAG: str(breaks)})
         truth.write(city.town.year.astype(np.uint16), 1)
-    years, rng = city.town.year.ravel(), np.random.default_rng(0)
-    members = [np.flatnonzero((years > 0) & (breaks.classify(years) == index)) for index in range(breaks.class_count)]
-    pixels = np.concatenate([rng.permutation(some)[:shots_per_class] for some in members])
+    years = city.town.year.ravel()
+    pixels = _draw_shots(years, breaks, shots_per_class)
     points = gpd.points_from_xy(*city.grid.centres(pixels), crs=city.grid.crs)
-    gpd.GeoDataFrame({"year": years[pixels]}, geometry=points).to_file(files.shots, layer="shots")
+    shots = gpd.GeoDataFrame({"year": years[pixels]}, geometry=points)
+    shots.to_file(files.shots, layer="shots")
+
+
+def _draw_shots(years: Array, breaks: Breaks, shots_per_class: int) -> Indexes:
+    rng = np.random.default_rng(0)
+    classes = breaks.classify(years)
+    drawn = []
+    for index in range(breaks.class_count):
+        members = np.flatnonzero((years != UNBUILT) & (classes == index))
+        drawn.append(rng.permutation(members)[:shots_per_class])
+    return np.concatenate(drawn)

@@ -140,10 +140,10 @@ def test_confidence_learnt_from_balanced_shots_fits_an_uneven_city():
     def evidence(balanced):
         overconfident = reweighted(balanced**2, SHARES)
         return Evidence(
-            overconfident,
-            overconfident.argmax(axis=0),
-            np.zeros((3, balanced.shape[1])),
-            np.full(balanced.shape[1], 10),
+            probabilities=overconfident,
+            classes=overconfident.argmax(axis=0),
+            around=np.zeros((3, balanced.shape[1])),
+            distances=np.full(balanced.shape[1], 10),
         )
 
     (truth, probabilities), classes = city(), np.arange(2000) % 4
@@ -173,8 +173,9 @@ def test_doubtful_shots_are_the_mislabelled_ones():
 
 
 def test_shares_fade_to_even_away_from_the_shots():
-    found = LocalShares(SHARES, EVEN, reach=10).at(np.array([0, 10, 15, 20, 500]))
+    found = LocalShares(among_shots=SHARES, elsewhere=EVEN, reach=10).at(np.array([0, 10, 15, 20, 500]))
     np.testing.assert_allclose(found.T, [SHARES, SHARES, (SHARES + 0.25) / 2, [0.25] * 4, [0.25] * 4])
     np.testing.assert_allclose(
-        LocalShares(SHARES, EVEN, 10, covered=0.5).at(np.array([500])).ravel(), (SHARES + 0.25) / 2
+        LocalShares(among_shots=SHARES, elsewhere=EVEN, reach=10, covered=0.5).at(np.array([500])).ravel(),
+        (SHARES + 0.25) / 2,
     )

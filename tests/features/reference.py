@@ -10,14 +10,18 @@ from bldage_map.grid import Window
 
 def features_of(counts, years, groups, mapped=None, timeline_years=None, sensors=(), needed=None):
     """Each feature by name, for the mapped pixels in row order."""
-    layout, calibration = (
-        Layout.of(timeline_years or years, (1945, 1984, 2004), groups, (1, 3)),
-        Calibration.collection_2(len(years)),
-    )
+    layout = Layout.of(timeline_years or years, (1945, 1984, 2004), groups, (1, 3))
+    calibration = Calibration.collection_2(len(years))
     mapped = counts.any(axis=(0, 1)) if mapped is None else mapped
     flags = np.array([needed is None or name in needed for name in layout.names])
     extractor = Extractor(
-        layout, np.array(years), calibration, calibration, np.array(sensors, int), np.zeros((3, 1, 1), "f4"), flags
+        layout=layout,
+        years=np.array(years),
+        calibration=calibration,
+        levelled=calibration,
+        sensors=np.array(sensors, int),
+        position_grids=np.zeros((3, 1, 1), "f4"),
+        needed=flags,
     )
     window = Window(0, 0, *mapped.shape).grown(3)
     padded = np.pad(counts, ((0, 0), (0, 0), (3, 3), (3, 3))), np.pad(mapped, 3)
