@@ -46,18 +46,19 @@ class Reporter:
     def step(self, label: str, total: int | None = None) -> Iterator[Callable[[], None]]:
         """Yields a function to call as each of `total` parts finishes."""
         done = 0
-        self._tell(Progress(step=label, done=done, total=total))
+        self.tell(Progress(step=label, done=done, total=total))
         with self._bar(label, total) as move_bar:
 
             def advance() -> None:
                 nonlocal done
                 done += 1
                 move_bar()
-                self._tell(Progress(step=label, done=done, total=total))
+                self.tell(Progress(step=label, done=done, total=total))
 
             yield advance
 
-    def _tell(self, progress: Progress) -> None:
+    def tell(self, progress: Progress) -> None:
+        """Pass an event to the callback, which may cancel the work."""
         if self.callback and self.callback(progress) is False:
             raise CancelledError(f"Cancelled at the step {progress.step!r}.")
 

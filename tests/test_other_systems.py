@@ -56,7 +56,7 @@ def test_the_worker_leaves_stdin_alone_while_it_works_on_a_city(tmp_path):
     manifest = tmp_path / "cities.toml"
     manifest.write_text(f"[[city]]\nname = 'a'\ncity = '{TOWN / 'city.tif'}'\nshots = 'hangs.csv'\nsettle = 0")
     (job,) = read_manifest(manifest)
-    request = json.dumps({"name": job.name, "settings": job.settings, "dry_run": False}).encode() + b"\n"
+    request = json.dumps({"entry": job.entry_json, "dry_run": False, "report_progress": False}).encode() + b"\n"
     reading, writing = os.pipe()
     command = [sys.executable, "-m", "bldage_map.batch.worker", str(os.getpid())]
     with subprocess.Popen(command, stdin=reading) as worker:

@@ -8,8 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bldage_map.batch.keys import OPERATIONAL, PATHS
-from bldage_map.batch.manifest import Job
+from bldage_map.batch.job import Job, paths_of
 from bldage_map.errors import InputError
 from bldage_map.fingerprints import Stamp, content_digest, digest, files_digest, stamps, with_sidecars
 from bldage_map.imagery.discovery import expand, open_source, open_sources
@@ -18,16 +17,16 @@ from bldage_map.products.legend import legend_run
 from bldage_map.products.outputs import MapFiles, orphaned_sidecars
 from bldage_map.products.ownership import is_foreign_page
 from bldage_map.products.stored import read_json
-from bldage_map.recipes import load_recipe
+from bldage_map.settings.files import ImageryFile, LabelFile
 from bldage_map.urls import is_remote
 from bldage_map.version import VERSION
 
 _UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", "-journal")
-_IMAGERY = ("city", "source")
+_IMAGERY_KEYS = ("city", "source")
 
 
 def input_stamps(job: Job) -> dict[Path, Stamp]:
-    local = [path for path in job.inputs if not is_remote(path)]
+    local = [path for path in job.input_paths if not is_remote(path)]
     found = [Path(match) for path in local for match in glob.glob(path, recursive=True)]  # noqa: PTH207
     found += map(Path, local)
     found += [source for path in found for source in _vrt_sources(path)]
@@ -52,28 +51,43 @@ def _is_hidden_in(file: Path, folder: Path) -> bool:
 
 def still_being_written(job: Job) -> str | None:
     """The input to wait for, if any. Files that changed a moment ago are watched for the settling time."""
-    before, settle = input_stamps(job), job.settings["settle"]
-    markers = [Path(path + suffix) for path in job.inputs for suffix in _UNFINISHED if not is_remote(path)]
-    if unfinished := [file for file in (*markers, *before) if file.name.endswith(_UNFINISHED) and file.exists()]:
-        return str(unfinished[0])
-    changes = [stamp.changed_ns / 1e9 for stamp in (before | stamps(map(Path, job.paths("folder")))).values()]
-    time.sleep(min(settle, max(0, settle - (time.time() - max(changes, default=0)))))
+    before = input_stamps(job)
+    local = [path for path in job.input_paths if not is_remote(path)]
+    markers = [Path(path + suffix) for path in local for suffix in _UNFINISHED]
+    for file in (*markers, *before):
+        if file.name.endswith(_UNFINISHED) and file.exists():
+            return str(file)
+    folder_stamps = stamps([job.settings.folder]) if job.settings.folder else {}
+    last_change_ns = max((stamp.changed_ns for stamp in (before | folder_stamps).values()), default=0)
+    quiet_seconds = max(0, time.time() - last_change_ns / 1e9)
+    time.sleep(max(0, job.settings.settle - quiet_seconds))
     after = input_stamps(job)
-    return next((str(file) for file in before | after if before.get(file) != after.get(file)), None)
+    changed = (str(file) for file in before | after if before.get(file) != after.get(file))
+    return next(changed, None)
 
 
 def fingerprints(job: Job) -> dict[str, str]:
     """One digest for each thing that a map depends on. They hold no paths, so a project can be moved."""
-    settings = {key: value for key, value in sorted(job.settings.items()) if key not in OPERATIONAL | PATHS}
-    found = {
-        "version": VERSION,
-        "settings": digest(settings),
-        "recipe": digest(load_recipe(job.settings.get("recipe"))),
-    }
-    for key in sorted(PATHS - OPERATIONAL - {"output", "recipe", "catalog"}):
-        if paths := job.paths(key):
-            found[key] = _imagery_digest(paths, job.files) if key in _IMAGERY else digest(*map(_label_digest, paths))
+    found = {"version": VERSION, "settings": _settings_digest(job), "recipe": digest(job.recipe)}
+    for key, files in job.files_by_key.items():
+        paths = [path for file in files for path in paths_of(file)]
+        if key in _IMAGERY_KEYS:
+            found[key] = _imagery_digest(paths, job.files)
+        else:
+            found[key] = digest(*map(_label_digest, paths))
     return found
+
+
+def _settings_digest(job: Job) -> str:
+    """Of the settings that change a map. What was fetched shows in the stack's own digest."""
+    described = [(key, _how_it_is_read(file)) for key, files in job.files_by_key.items() for file in files]
+    reading = [(key, settings) for key, settings in described if settings]
+    source_breaks = job.inputs.source.breaks if job.inputs.source else None
+    return digest(job.breaks, source_breaks, job.class_shares, job.settings.seed, reading)
+
+
+def _how_it_is_read(file: ImageryFile | LabelFile) -> dict[str, Any]:
+    return file.model_dump(exclude={"data", "role", "prefix"}, exclude_defaults=True)
 
 
 def _imagery_digest(paths: list[str], outputs: MapFiles) -> str:
@@ -89,12 +103,13 @@ def _label_digest(path: str) -> str:
 
 def reason_to_run(job: Job, record: dict[str, Any] | None, current: dict[str, str]) -> str | None:
     """Why the city must be mapped, or None if it need not. Outputs that the batch did not write are an error."""
-    files, made_from = job.files, (record or {}).get("batch")
+    files = job.files
+    made_from = record.get("batch") if record else None
     if not any(file.exists() for file in job.outputs):
         _require_no_orphans(job)
         return "it has no map yet"
     if record is None or made_from is None or _edited(job, record):
-        if job.settings.get("overwrite"):
+        if job.settings.overwrite:
             return "its outputs are not the batch's own, and overwrite is set"
         existing = next(file for file in job.outputs if file.exists())
         raise InputError(
@@ -105,14 +120,16 @@ def reason_to_run(job: Job, record: dict[str, Any] | None, current: dict[str, st
         return f"{', '.join(changed)} changed"
     if missing := [name for name in record["files"] if not files.classes.with_name(name).exists()]:
         return f"{missing[0]} is missing"
-    if job.paths("zones") and _assessed_since_summary(files, record["run"]):
+    if job.zones and _assessed_since_summary(files, record["run"]):
         return "its zones lack the latest assessment"
-    return None if legend_run(files.qgis_legend) in (None, record["run"]) else "its legend is another run's"
+    if legend_run(files.qgis_legend) not in (None, record["run"]):
+        return "its legend is another run's"
+    return None
 
 
 def _require_no_orphans(job: Job) -> None:
     orphans = orphaned_sidecars(job.disposable)
-    if orphans and not job.settings.get("overwrite"):
+    if orphans and not job.settings.overwrite:
         raise InputError(f"{orphans[0]} was not written by a batch. Move it away, or set overwrite = true.")
 
 
@@ -123,7 +140,9 @@ def _assessed_since_summary(files: MapFiles, run: str) -> bool:
 def abandoned_zones(job: Job, record: dict[str, Any] | None) -> list[Path]:
     """The batch's own untouched summary, if `zones` is no longer set: it would misdescribe the next map."""
     zones = job.files.zones
-    return [zones] if record and not job.paths("zones") and zones.exists() and _as_written(zones, record) else []
+    if job.zones or not record or not zones.exists():
+        return []
+    return [zones] if _as_written(zones, record) else []
 
 
 def _as_written(file: Path, record: dict[str, Any]) -> bool:

@@ -10,14 +10,17 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from bldage_map.batch.manifest import Job, read_manifest
+from bldage_map.batch.job import Job
+from bldage_map.batch.manifest import read_manifest
 from bldage_map.batch.state import BatchResult, CityStatus, State
 from bldage_map.batch.status import require_own_status, write_status
 from bldage_map.batch.supervisor import Supervisor
 from bldage_map.engine.record import now
 from bldage_map.errors import InputError
 from bldage_map.products.stored import read_json
+from bldage_map.progress import ProgressCallback
 from bldage_map.public import public
+from bldage_map.settings.computing import Computing
 from bldage_map.version import VERSION
 
 LOG_FORMATS = ("plain", "json", "none")
@@ -31,30 +34,57 @@ def run_batch(
     dry_run: bool = False,
     status_dir: str | os.PathLike[str] | None = None,
     log_format: str = "plain",
+    progress: ProgressCallback | None = None,
 ) -> BatchResult:
-    """Map each city that needs it. A bad manifest raises InputError; a failed city is only reported.
+    """Map each city of a manifest whose inputs or settings have changed.
 
-    A dry run writes nothing, and leaves the cities that it would map as pending.
+    Parameters
+    ----------
+    manifest : path
+        The TOML file that lists the cities.
+    dry_run : bool, default False
+        Write nothing, and leave the cities that would be mapped as pending.
+    status_dir : path, optional
+        The folder for the status file and its index. By default, the manifest's.
+    log_format : {"plain", "json", "none"}, default "plain"
+        How each city's line is written to stderr.
+    progress : callable, optional
+        Called with a `Progress` for the step "Cities", and for each city's own steps, like "oslo: Writing".
+        Returning False stops the batch; the next one resumes it.
+
+    Returns
+    -------
+    BatchResult
+        Each city's state. A city that fails is reported here, and the others go on.
+
+    Raises
+    ------
+    InputError
+        If the manifest is wrong. Nothing has run then.
     """
     if log_format not in LOG_FORMATS:
         raise InputError(f"Unknown log format {log_format!r}. Choose from {', '.join(LOG_FORMATS)}.")
+    reporter = Computing.from_keywords({"quiet": True, "progress": progress}).reporter
+    jobs = read_manifest(Path(manifest))
     path = Path(manifest).absolute()
-    jobs, folder = read_manifest(Path(manifest)), Path(status_dir or path.parent)
+    folder = Path(status_dir or path.parent)
     require_own_status(path, folder)
-    result = BatchResult(
-        str(path), VERSION, now(), None, [_with_outputs(CityStatus(job.name, State.PENDING), job) for job in jobs]
-    )
+    pending = [_with_outputs(CityStatus(job.name, State.PENDING), job) for job in jobs]
+    result = BatchResult(manifest=str(path), version=VERSION, started=now(), finished=None, cities=pending)
     if not dry_run:
         _start_status(result, folder)
-    supervisor, written = Supervisor(), time.monotonic()
+    supervisor = Supervisor(reporter)
+    written_at = time.monotonic()
     try:
-        for index, job in enumerate(jobs):
-            result.cities[index] = _with_outputs(supervisor.run(job, dry_run), job)
-            _log(result.cities[index], log_format)
-            if not dry_run and time.monotonic() - written > _STATUS_EVERY_SECONDS:
-                written = time.monotonic()
-                with suppress(OSError):  # The cities matter more; the last write reports it.
-                    write_status(result, folder)
+        with reporter.step("Cities", len(jobs)) as advance:
+            for index, job in enumerate(jobs):
+                result.cities[index] = _with_outputs(supervisor.run(job, dry_run), job)
+                _log(result.cities[index], log_format)
+                if not dry_run and time.monotonic() - written_at > _STATUS_EVERY_SECONDS:
+                    written_at = time.monotonic()
+                    with suppress(OSError):  # The cities matter more; the last write reports it.
+                        write_status(result, folder)
+                advance()
         result = replace(result, finished=now())
     finally:
         supervisor.stop()
@@ -74,14 +104,14 @@ def _start_status(result: BatchResult, folder: Path) -> None:
 
 
 def _with_outputs(status: CityStatus, job: Job) -> CityStatus:
-    record, outputs = read_json(job.files.record) or {}, [str(file) for file in job.outputs if os.path.isfile(file)]  # noqa: PTH113
-    stale = bool(outputs) and (
-        status.state in (State.FAILED, State.WAITING) or (status.state == State.PENDING and bool(status.reason))
-    )
+    record = read_json(job.files.record) or {}
+    outputs = [str(file) for file in job.outputs if os.path.isfile(file)]  # noqa: PTH113
+    would_run = status.state == State.PENDING and bool(status.reason)
+    is_behind = would_run or status.state in (State.FAILED, State.WAITING)
     return replace(
         status,
         outputs=outputs,
-        stale=stale,
+        stale=bool(outputs) and is_behind,
         warnings=[*status.warnings, *record.get("warnings", [])],
         mapped_at=record.get("created"),
     )
@@ -91,11 +121,14 @@ def _log(status: CityStatus, log_format: str) -> None:
     if log_format == "json":
         print(json.dumps({"time": now()} | asdict(status)), file=sys.stderr, flush=True)
     elif log_format == "plain":
-        notes = [status.error or status.reason, "Its older map is stale." * status.stale]
-        notes += status.warnings if status.state == State.MAPPED else []
-        detail = " | ".join(" ".join(note.split()) for note in notes if note)
-        print(
-            f"{now()} {status.name}: {status.state} ({status.seconds:.1f} s) {detail}".rstrip(),
-            file=sys.stderr,
-            flush=True,
-        )
+        print(_plain_line(status), file=sys.stderr, flush=True)
+
+
+def _plain_line(status: CityStatus) -> str:
+    notes = [status.error or status.reason]
+    if status.stale:
+        notes.append("Its older map is stale.")
+    if status.state == State.MAPPED:
+        notes += status.warnings
+    detail = " | ".join(" ".join(note.split()) for note in notes if note)
+    return f"{now()} {status.name}: {status.state} ({status.seconds:.1f} s) {detail}".rstrip()

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections import Counter
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -31,16 +31,20 @@ def require_own_status(manifest: Path, folder: Path) -> None:
 
 
 def write_status(result: BatchResult, folder: Path) -> None:
-    def link(output: str) -> str:
-        same_drive = Path(output).drive == folder.absolute().drive
-        return quote(Path(os.path.relpath(output, folder)).as_posix()) if same_drive else Path(output).as_uri()
+    status, index = status_files(Path(result.manifest), folder)
+    content = {"format": STATUS_FORMAT, "counts": result.counts} | asdict(result)
+    _write_text(status, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
+    link = partial(_link, folder)
+    _write_text(index, render("status.html", batch=result, counts=result.counts, link=link, file_name=os.path.basename))
 
-    counts = Counter(city.state.value for city in result.cities)
-    texts = (
-        json.dumps({"format": STATUS_FORMAT, "counts": counts} | asdict(result), indent=1, ensure_ascii=False) + "\n",
-        render("status.html", batch=result, counts=counts, link=link, file_name=os.path.basename),
-    )
-    for path, text in zip(status_files(Path(result.manifest), folder), texts, strict=True):
-        with write_whole(path) as draft:
-            # A city may be named after a folder whose name is not UTF-8.
-            draft.write_text(text, "utf-8", "replace")
+
+def _link(folder: Path, output: str) -> str:
+    if Path(output).drive != folder.absolute().drive:
+        return Path(output).as_uri()
+    return quote(Path(os.path.relpath(output, folder)).as_posix())
+
+
+def _write_text(path: Path, text: str) -> None:
+    with write_whole(path) as draft:
+        # A city may be named after a folder whose name is not UTF-8.
+        draft.write_text(text, "utf-8", "replace")

@@ -16,11 +16,13 @@ from typing import IO, cast
 
 import psutil
 
-from bldage_map.batch.manifest import Job
+from bldage_map.batch.job import Job
 from bldage_map.batch.state import CityStatus, State
 from bldage_map.engine.limits import memory_limit
+from bldage_map.progress import Progress, Reporter
 
 _POLL_SECONDS = 0.1
+_END_OF_PIPE = ""
 _MEMORY_SHARE = 0.9
 # Libraries keep some of what they free; a fresh worker costs a few seconds and starts clean.
 _RETIRE_GROWTH = 1.5
@@ -29,7 +31,8 @@ _RETIRE_GROWTH = 1.5
 class Supervisor:
     """Cities share a process because importing the libraries takes longer than mapping a small one."""
 
-    def __init__(self) -> None:
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
         self._worker: subprocess.Popen[str] | None = None
         self._answers: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._settled_megabytes = 0
@@ -41,12 +44,9 @@ class Supervisor:
         started = time.monotonic()
         worker = self._worker if self._worker and self._worker.poll() is None else self._start()
         assert worker.stdin
-        with suppress(OSError):  # A dead worker shows as an empty answer.
-            print(
-                json.dumps({"name": job.name, "settings": job.settings, "dry_run": dry_run}),
-                file=worker.stdin,
-                flush=True,
-            )
+        request = {"entry": job.entry_json, "dry_run": dry_run, "report_progress": bool(self._reporter.callback)}
+        with suppress(OSError):  # A dead worker shows as the end of its pipe.
+            print(json.dumps(request), file=worker.stdin, flush=True)
         status, peak = self._await(job, started)
         if status.state == State.MAPPED:
             self._retire_if_grown()
@@ -60,7 +60,8 @@ class Supervisor:
             self._worker.wait()
             with suppress(OSError):
                 cast(IO[str], self._worker.stdin).close()
-        self._worker, self._settled_megabytes = None, 0
+        self._worker = None
+        self._settled_megabytes = 0
 
     def _start(self) -> subprocess.Popen[str]:
         self.stop()
@@ -73,27 +74,32 @@ class Supervisor:
         return self._worker
 
     def _await(self, job: Job, started: float) -> tuple[CityStatus, int]:
-        seconds = job.settings["time_limit"]
-        megabytes, peak, error = _megabytes_allowed(job), 0, ""
+        """The city's status, and the most megabytes that it used."""
+        peak = 0
+        error = None
         while not error:
             peak = max(peak, self._megabytes())
             with suppress(queue.Empty):
-                if answer := self._answers.get(timeout=_POLL_SECONDS):
-                    fields = json.loads(answer)
-                    return CityStatus(**fields | {"state": State(fields["state"])}), peak
-                code = self._worker.wait() if self._worker else None
-                error = (
-                    f"Its process died (exit code {code}), perhaps for lack of memory. Give it more, or fewer workers."
-                )
-            if peak > megabytes:
-                error = (
-                    f"It needed more than its memory limit of {megabytes:,.0f} MB. Raise memory_limit, or use fewer "
-                    "workers."
-                )
-            elif time.monotonic() - started > seconds:
-                error = f"It ran past its time limit of {seconds:g} s. Raise time_limit; the next run resumes it."
+                line = self._answers.get(timeout=_POLL_SECONDS)
+                if line == _END_OF_PIPE:
+                    error = self._describe_death()
+                elif status := self._hear(job, line):
+                    return status, peak
+            error = _exceeded_limit(job, peak, time.monotonic() - started) or error
         self.stop()
         return CityStatus(job.name, State.FAILED, error=error), peak
+
+    def _hear(self, job: Job, line: str) -> CityStatus | None:
+        """The worker sends any number of progress events, and then the status."""
+        fields = json.loads(line)
+        if "step" in fields:
+            self._reporter.tell(Progress(**fields | {"step": f"{job.name}: {fields['step']}"}))
+            return None
+        return CityStatus(**fields | {"state": State(fields["state"])})
+
+    def _describe_death(self) -> str:
+        code = self._worker.wait() if self._worker else None
+        return f"Its process died (exit code {code}), perhaps for lack of memory. Give it more, or fewer workers."
 
     def _retire_if_grown(self) -> None:
         self._settled_megabytes = self._settled_megabytes or self._megabytes()
@@ -126,12 +132,23 @@ def _worker_environment() -> dict[str, str]:
     return environment
 
 
+def _exceeded_limit(job: Job, megabytes: int, seconds: float) -> str | None:
+    allowed = _megabytes_allowed(job)
+    if megabytes > allowed:
+        return f"It needed more than its memory limit of {allowed:,.0f} MB. Raise memory_limit, or use fewer workers."
+    if seconds > job.settings.time_limit:
+        return (
+            f"It ran past its time limit of {job.settings.time_limit:g} s. Raise time_limit; the next run resumes it."
+        )
+    return None
+
+
 def _megabytes_allowed(job: Job) -> float:
-    return float(job.settings.get("memory_limit") or _MEMORY_SHARE * memory_limit() / 2**20)
+    return float(job.settings.memory_limit or _MEMORY_SHARE * memory_limit() / 2**20)
 
 
 def _forward(pipe: IO[str], answers: queue.SimpleQueue[str]) -> None:
     with pipe:
         for line in pipe:
             answers.put(line)
-    answers.put("")
+    answers.put(_END_OF_PIPE)

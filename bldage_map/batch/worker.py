@@ -10,77 +10,104 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import IO, cast
 
 import psutil
 
 from bldage_map.batch.freshness import abandoned_zones, fingerprints, input_stamps, reason_to_run, still_being_written
-from bldage_map.batch.imagery import fetch_stack, needs_fetching
-from bldage_map.batch.keys import MAP_KEYS
-from bldage_map.batch.manifest import Job
+from bldage_map.batch.imagery import needs_fetching, update_stack
+from bldage_map.batch.job import Job
 from bldage_map.batch.state import CityStatus, State
 from bldage_map.errors import InputChangedError, explain
 from bldage_map.products.publishing import OutputBusyError, Publication, claim
 from bldage_map.products.stored import read_json
-from bldage_map.settings.files import ZONES, LabelFile
+from bldage_map.progress import Progress, ProgressCallback
 from bldage_map.settings.keywords import MapOptions
+from bldage_map.spelling import as_keywords
+from bldage_map.urls import scrub_library_logs
 
 _WATCH_SECONDS = 0.1
 
 
-def attempt(job: Job, dry_run: bool) -> CityStatus:
+def attempt(entry_json: str, dry_run: bool, progress: ProgressCallback | None = None) -> CityStatus:
+    """Bring one city up to date. Whatever goes wrong becomes its status, so that the others go on."""
+    entry = json.loads(entry_json)
+    name = entry["name"]
     try:
+        job = Job.parse(entry)
+        job = replace(job, computing=job.computing.but(progress=progress))
         if unfinished := still_being_written(job):
-            return CityStatus(job.name, State.WAITING, f"{unfinished} is still being written")
-        to_fetch = job.fetches and needs_fetching(job)
-        if dry_run and to_fetch:
-            return CityStatus(job.name, State.PENDING, "it has imagery to fetch")
-        if dry_run:
-            reason = reason_to_run(job, read_json(job.files.record), fingerprints(job))
-            return CityStatus(job.name, State.PENDING if reason else State.UNCHANGED, reason or "")
-        job.files.classes.parent.mkdir(parents=True, exist_ok=True)
-        disposable = [*job.disposable, *abandoned_zones(job, read_json(job.files.record))]
-        with claim(job.outputs, map(Path, job.inputs), True, disposable) as publication:
-            warnings = fetch_stack(job) if to_fetch else []
-            return replace(_map_if_needed(job, publication), warnings=warnings)
+            return CityStatus(name, State.WAITING, reason=f"{unfinished} is still being written")
+        return _preview(job) if dry_run else _update(job)
     except OutputBusyError:
-        return CityStatus(job.name, State.BUSY, "another run is working on it")
+        return CityStatus(name, State.BUSY, reason="another run is working on it")
     except InputChangedError as error:
-        return CityStatus(job.name, State.WAITING, str(error))
-    except Exception as error:  # Whatever goes wrong with one city, the others go on.
-        return CityStatus(job.name, State.FAILED, error=explain(error))
+        return CityStatus(name, State.WAITING, reason=str(error))
+    except Exception as error:
+        return CityStatus(name, State.FAILED, error=as_keywords(explain(error)))
+
+
+def _preview(job: Job) -> CityStatus:
+    if needs_fetching(job):
+        return CityStatus(job.name, State.PENDING, reason="it has imagery to fetch")
+    if reason := reason_to_run(job, read_json(job.files.record), fingerprints(job)):
+        return CityStatus(job.name, State.PENDING, reason=reason)
+    return CityStatus(job.name, State.UNCHANGED)
+
+
+def _update(job: Job) -> CityStatus:
+    has_imagery_to_fetch = needs_fetching(job)
+    job.files.classes.parent.mkdir(parents=True, exist_ok=True)
+    disposable = [*job.disposable, *abandoned_zones(job, read_json(job.files.record))]
+    with claim(job.outputs, map(Path, job.input_paths), overwrite=True, disposable=disposable) as publication:
+        warnings = update_stack(job) if has_imagery_to_fetch else []
+        status = _map_if_needed(job, publication)
+    return replace(status, warnings=[as_keywords(warning) for warning in warnings])
 
 
 def _map_if_needed(job: Job, publication: Publication) -> CityStatus:
-    before, current = input_stamps(job), fingerprints(job)
-    if not (reason := reason_to_run(job, read_json(job.files.record), current)):
+    stamps_before = input_stamps(job)
+    made_from = fingerprints(job)
+    reason = reason_to_run(job, read_json(job.files.record), made_from)
+    if not reason:
         return CityStatus(job.name, State.UNCHANGED)
-    from bldage_map.engine.mapping import map_aside
-
-    # For a fetched stack, `years` said which to fetch; its bands are named.
-    options = cast(MapOptions, job.options(key for key in MAP_KEYS if not (job.fetches and key == "years")))
-    zones = job.settings.get("zones")
-    zone_file = LabelFile.of(zones, ZONES, job.settings) if zones else None
-    map_aside(job.settings["city"], job.paths("shots"), publication, options, current, zone_file)
-    if input_stamps(job) != before:
+    _stage_map(job, publication, made_from)
+    if input_stamps(job) != stamps_before:
         raise InputChangedError("an input")
     publication.publish()
-    return CityStatus(job.name, State.MAPPED, reason)
+    return CityStatus(job.name, State.MAPPED, reason=reason)
+
+
+def _stage_map(job: Job, publication: Publication, made_from: dict[str, str]) -> None:
+    from bldage_map.engine.mapping import map_aside
+
+    entry = json.loads(job.entry_json)
+    given = {key: value for key, value in entry.items() if key in MapOptions.__annotations__}
+    parsed = {"years": job.inputs.city.years, "class_shares": job.class_shares, "seed": job.settings.seed}
+    options = cast(MapOptions, given | parsed | dict(job.computing))
+    map_aside(job.inputs.city.data, entry.get("shots"), publication, options, made_from, job.zones)
 
 
 def main() -> None:
     # Ctrl+C reaches the whole process group; the batch answers it, and ends this process.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # Libraries print now and then; only statuses may reach the pipe.
+    # Libraries print now and then; only answers may reach the pipe.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
+    scrub_library_logs()
     threading.Thread(target=_end_with_batch, args=(int(sys.argv[1]),), daemon=True).start()
     # Read only between cities: on Windows, a thread that waits on stdin blocks the loading of DLLs.
     for line in sys.stdin:
         request = json.loads(line)
-        status = attempt(Job(request["name"], request["settings"]), request["dry_run"])
-        print(json.dumps(asdict(status)), file=answers, flush=True)
+        progress = partial(_send, answers) if request["report_progress"] else None
+        _send(answers, attempt(request["entry"], request["dry_run"], progress))
+
+
+def _send(pipe: IO[str], message: CityStatus | Progress) -> None:
+    pipe.write(json.dumps(asdict(message)) + "\n")
+    pipe.flush()
 
 
 def _end_with_batch(pid: int) -> None:

@@ -1,11 +1,16 @@
 """`bldage-map batch`."""
 
-from collections import Counter
-
 import click
 
 import bldage_map
 from bldage_map.cli import shared
+
+_DRY_RUN_VERDICTS = {
+    "pending": "would run",
+    "failed": "would fail",
+    "unchanged": "would be skipped, unchanged",
+    "waiting": "would wait",
+}
 
 
 @click.command("batch", cls=shared.Command)
@@ -35,17 +40,9 @@ def command(manifest: str, dry_run: bool, status_dir: str | None, log_format: st
         manifest, dry_run=dry_run, status_dir=status_dir, log_format="none" if dry_run else log_format
     )
     if dry_run:
-        verdicts = {
-            "pending": "would run",
-            "failed": "would fail",
-            "unchanged": "would be skipped, unchanged",
-            "waiting": "would wait",
-        }
         for city in result.cities:
-            click.echo(f"{city.name}: {verdicts[city.state]}: {city.error or city.reason}".rstrip(": "))
+            click.echo(f"{city.name}: {_DRY_RUN_VERDICTS[city.state]}: {city.error or city.reason}".rstrip(": "))
     else:
-        click.echo(
-            ", ".join(f"{count} {state}" for state, count in Counter(city.state for city in result.cities).items())
-        )
+        click.echo(result.summary)
     if result.failed:
         raise click.exceptions.Exit(1)

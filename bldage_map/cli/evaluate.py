@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import bldage_map
 from bldage_map.cli import shared
+from bldage_map.settings.lists import parse_whole_numbers
 
 if TYPE_CHECKING:
     from bldage_map.assessment.evaluation import Evaluation, RecipeScores
 
 
 def _whole_numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[int] | None:
-    if text and not re.fullmatch(r"\s*\d+([,;\s]+\d+)*[,\s]*", text):
+    if not text:
+        return None
+    numbers = parse_whole_numbers(text)
+    if numbers is None:
         raise click.BadParameter("give whole numbers, like 5,25,50")
-    return list(map(int, re.findall(r"\d+", text))) if text else None
+    return numbers
 
 
 @click.command("evaluate", cls=shared.Command)
@@ -61,22 +64,13 @@ def command(city: str, truth: str, as_json: bool, **options: Any) -> None:
 def _print_recipe(scores: RecipeScores, result: Evaluation) -> None:
     click.echo(f"\n{scores.recipe} (source: {scores.source}): mean macro F1 {scores.mean_macro_f1:.3f}")
     away = [f"{score.macro_f1:.3f}" for score in scores.spatial] or ["-"] * len(scores.random)
-    rows = [
-        (
-            s.shots_per_class,
-            f"{s.macro_f1:.3f} +/- {s.macro_f1_std:.3f}",
-            far,
-            f"{s.share_error:.1%}",
-            *(f"{f1:.3f}" for f1 in s.class_f1),
-        )
-        for s, far in zip(scores.random, away, strict=True)
-    ]
-    shared.print_table([("n", "macro F1", "away from shots", "share error", *result.classes), *rows])
+    rows: list[tuple[object, ...]] = [("n", "macro F1", "away from shots", "share error", *result.classes)]
+    for score, away_f1 in zip(scores.random, away, strict=True):
+        macro_f1 = f"{score.macro_f1:.3f} +/- {score.macro_f1_std:.3f}"
+        class_f1 = [f"{f1:.3f}" for f1 in score.class_f1]
+        rows.append((score.shots_per_class, macro_f1, away_f1, f"{score.share_error:.1%}", *class_f1))
+    shared.print_table(rows)
     last = scores.random[-1]
     click.echo(f"Confusion at n={last.shots_per_class}, summed over the draws:")
-    shared.print_table(
-        [
-            ("true \\ mapped", *result.classes),
-            *((name, *row) for name, row in zip(result.classes, last.confusion, strict=True)),
-        ]
-    )
+    confusion = [(name, *row) for name, row in zip(result.classes, last.confusion, strict=True)]
+    shared.print_table([("true \\ mapped", *result.classes), *confusion])

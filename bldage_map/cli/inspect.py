@@ -46,10 +46,8 @@ def _print_report(result: Inspection) -> None:
     )
     if max(result.observations_by_year) > 1:
         click.echo(f"Composites prefer the months {', '.join(map(str, result.season_months))}.")
-    sensors, clear = (
-        result.sensors or [""] * len(result.years),
-        (f"{share:.0%}" for share in result.clear_share_by_year),
-    )
+    sensors = result.sensors or [""] * len(result.years)
+    clear = [f"{share:.0%}" for share in result.clear_share_by_year]
     rows = zip(result.years, result.observations_by_year, clear, sensors, strict=True)
     shared.print_table([("year", "images", "clear", "sensor" if result.sensors else ""), *rows])
     if result.share_read < 1:

@@ -65,8 +65,8 @@ def _print_summary(result: MapResult) -> None:
     )
     shots = result.shots.used_per_class if result.shots else [0] * len(result.classes)
     rows = [
-        (f"{c.value}  {c.name}", f"{c.share_as_mapped:.1%}", f"{c.km2_as_mapped:,.1f}", f"{n:,}")
-        for c, n in zip(result.classes, shots, strict=True)
+        (f"{entry.value}  {entry.name}", f"{entry.share_as_mapped:.1%}", f"{entry.km2_as_mapped:,.1f}", f"{count:,}")
+        for entry, count in zip(result.classes, shots, strict=True)
     ]
     shared.print_table([("class", "share as mapped", "km2 as mapped", "shots"), *rows])
     click.echo("Shares as mapped are pixel counts, not estimates of the true shares.")
@@ -84,6 +84,8 @@ def _print_summary(result: MapResult) -> None:
             f"Shots that look mislabelled: {len(result.doubtful_shots)}, all listed in "
             f"{result.path.with_suffix('.json').name}."
         )
+    class_names = {entry.value: entry.name for entry in result.classes}
     for shot in result.doubtful_shots[:_DOUBTFUL_SHOWN]:
-        labelled, suggested = result.classes[shot.labelled - 1].name, result.classes[shot.suggested - 1].name
+        labelled = class_names[shot.labelled]
+        suggested = class_names[shot.suggested]
         click.echo(f"  lat {shot.latitude:.5f}, lon {shot.longitude:.5f}: labelled {labelled}, looks like {suggested}")

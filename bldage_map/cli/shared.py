@@ -62,13 +62,17 @@ def topic(name: str, *options: tuple[str, str, str]) -> Decorator:
 
     def decorate(function: Any) -> Any:
         for flag, placeholder, text in reversed(options):
-            kind: dict[str, Any] = {"metavar": placeholder, "type": int if placeholder in ("N", "PX") else str}
-            function = click.option(
-                flag, cls=TopicOption, topic=name, help=text, **kind if placeholder else {"is_flag": True}
-            )(function)
+            option = click.option(flag, cls=TopicOption, topic=name, help=text, **_kind_of_option(placeholder))
+            function = option(function)
         return function
 
     return decorate
+
+
+def _kind_of_option(placeholder: str) -> dict[str, Any]:
+    if not placeholder:
+        return {"is_flag": True}
+    return {"metavar": placeholder, "type": int if placeholder in ("N", "PX") else str}
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -166,7 +170,8 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for first, *rest in cells:
-        click.echo("  " + "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+        aligned = [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]
+        click.echo("  " + "  ".join(aligned).rstrip())
 
 
 def print_warnings(warnings: Sequence[str]) -> None:

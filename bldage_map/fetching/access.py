@@ -44,17 +44,16 @@ class Signer:
         container = f"{url.netloc.partition('.')[0]}/{url.path.split('/')[1]}"
         with self._lock:
             token, expiry = self._tokens.get(container, ("", None))
-            if (
-                not expiry
-                or expiry - _TOKEN_MARGIN < datetime.datetime.now(datetime.UTC)
-                or refused == f"{href}?{token}"
-            ):
-                token, _ = self._tokens[container] = _new_token(container)
+            is_fresh = expiry is not None and expiry - _TOKEN_MARGIN >= datetime.datetime.now(datetime.UTC)
+            if not is_fresh or refused == f"{href}?{token}":
+                token, expiry = _new_token(container)
+                self._tokens[container] = (token, expiry)
         return f"{href}?{token}"
 
 
 def _new_token(container: str) -> tuple[str, datetime.datetime]:
-    service, key = os.environ.get("PC_SDK_SAS_URL", _TOKEN_SERVICE), os.environ.get("PC_SDK_SUBSCRIPTION_KEY")
+    service = os.environ.get("PC_SDK_SAS_URL", _TOKEN_SERVICE)
+    key = os.environ.get("PC_SDK_SUBSCRIPTION_KEY")
     try:
         with requests.Session() as session:
             session.mount(service, requests.adapters.HTTPAdapter(max_retries=patient_retries()))

@@ -24,6 +24,7 @@ MAX_SIDE_KM = 300
 _KM_PER_DEGREE = 111.2
 _LANDSAT_LATITUDE = 83
 _LATTICE = 40
+_LONGEST_EDGE_DEGREES = 0.01
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,10 @@ class Area:
     def of_boundary(cls, file: LabelFile) -> Area:
         shapes = unwrapped(read_features(file)[0].geometry.dropna().to_crs(DEGREES).to_numpy())
         shapes = shapely.make_valid(shapes, method="structure")
-        if not (shapes := shapes[shapely.area(shapes) > 0]).size:
+        polygons = shapes[shapely.area(shapes) > 0]
+        if not polygons.size:
             raise InputError(f"{file.name} has no polygons. Give the city's outline, or use --bbox.")
-        return cls._checked(shapely.union_all(shapes), file.name)
+        return cls._checked(shapely.union_all(polygons), file.name)
 
     @classmethod
     def _checked(cls, shape: shapely.Geometry, name: str) -> Area:
@@ -65,10 +67,9 @@ class Area:
             raise InputError(
                 f"{name} is not in degrees, or lies beyond Landsat's reach. Give longitudes first, and check its CRS."
             )
-        width, height = (
-            (east - west) * _KM_PER_DEGREE * np.cos(np.radians((south + north) / 2)),
-            (north - south) * _KM_PER_DEGREE,
-        )
+        middle_latitude = (south + north) / 2
+        width = (east - west) * _KM_PER_DEGREE * np.cos(np.radians(middle_latitude))
+        height = (north - south) * _KM_PER_DEGREE
         if max(width, height) > MAX_SIDE_KM:
             raise InputError(
                 f"{name} spans {width:,.0f} x {height:,.0f} km; the limit is {MAX_SIDE_KM} km a side. Give one city "
@@ -87,9 +88,9 @@ class Area:
     def probes(self) -> Array:
         """Points all over the area and along its edge, each of which needs scenes."""
         west, south, east, north = self.shape.bounds
-        lattice = shapely.points(
-            *np.meshgrid(np.linspace(west, east, _LATTICE), np.linspace(south, north, _LATTICE))
-        ).ravel()
+        longitudes = np.linspace(west, east, _LATTICE)
+        latitudes = np.linspace(south, north, _LATTICE)
+        lattice = shapely.points(*np.meshgrid(longitudes, latitudes)).ravel()
         edge = shapely.line_interpolate_point(self.shape.boundary, np.linspace(0, 1, 10 * _LATTICE), normalized=True)
         return np.concatenate([lattice[shapely.intersects(self.shape, lattice)], edge])
 
@@ -104,6 +105,5 @@ class Area:
 
     def _projected(self, crs: str) -> shapely.Geometry:
         # Parallels curve in UTM, so long edges need more points.
-        return shapely.transform(
-            shapely.segmentize(self.shape, 0.01), partial(reproject, source=DEGREES, target=crs), interleaved=False
-        )
+        dense = shapely.segmentize(self.shape, _LONGEST_EDGE_DEGREES)
+        return shapely.transform(dense, partial(reproject, source=DEGREES, target=crs), interleaved=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from bldage_map.fetching.access import TIMEOUT_SECONDS, patient_retries
 from bldage_map.fetching.antimeridian import split_box
 from bldage_map.fetching.area import Area
 from bldage_map.fetching.scenes import ITEM_FIELDS, Scene, parse_item
-from bldage_map.progress import Reporter
+from bldage_map.progress import Progress, Reporter
 from bldage_map.spelling import suggestion
 from bldage_map.urls import is_remote, without_secrets
 
@@ -52,9 +52,14 @@ def locate(given: str | None) -> str:
 
 def search(location: str, area: Area, years: Sequence[int], reporter: Reporter) -> list[Scene]:
     """The Tier 1 scenes of these years that touch the area."""
-    name, remote = without_secrets(location), is_remote(location)
-    items = _search_api(location, area, years, reporter) if remote else _read_file(Path(location))
-    resolve = _remote_only if remote else partial(_beside, Path(location).parent)
+    name = without_secrets(location)
+    resolve: Callable[[str], str]
+    if is_remote(location):
+        items = _search_api(location, area, years, reporter)
+        resolve = _remote_only
+    else:
+        items = _read_file(Path(location))
+        resolve = partial(_beside, Path(location).parent)
     try:
         scenes = [parse_item(item, resolve) for item in itertools.islice(items, MAX_ITEMS + 1)]
     except (KeyError, TypeError, ValueError, AttributeError, ShapelyError) as error:
@@ -69,6 +74,7 @@ def search(location: str, area: Area, years: Sequence[int], reporter: Reporter) 
 def _search_api(url: str, area: Area, years: Sequence[int], reporter: Reporter) -> Iterator[dict[str, Any]]:
     collections = _COLLECTIONS[::-1] if "landsatlook" in url else _COLLECTIONS
     reporter.note(f"Searching {without_secrets(url)}")
+    reporter.tell(Progress(step="Searching", done=0, total=None))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -80,6 +86,7 @@ def _search_api(url: str, area: Area, years: Sequence[int], reporter: Reporter) 
                 for page in _pages(client, collections=[collection], bbox=box, datetime=span):
                     found += len(page["features"])
                     reporter.note(f"Found {found:,} scenes")
+                    reporter.tell(Progress(step="Searching", done=found, total=None))
                     yield from page["features"]
             if found:
                 return
@@ -121,10 +128,12 @@ def _spans(years: Sequence[int]) -> list[str]:
     >>> _spans([1990, 1991, 2000])
     ['1990/1991', '2000/2000']
     """
-    runs = [
-        [year for _, year in run]
-        for _, run in itertools.groupby(enumerate(sorted(years)), lambda pair: pair[1] - pair[0])
-    ]
+    runs: list[list[int]] = []
+    for year in sorted(years):
+        if runs and year == runs[-1][-1] + 1:
+            runs[-1].append(year)
+        else:
+            runs.append([year])
     return [f"{run[0]}/{run[-1]}" for run in runs]
 
 

@@ -30,6 +30,8 @@ from bldage_map.imagery.landsat import BANDS
 from bldage_map.imagery.sources import REMOTE_SETTINGS
 from bldage_map.urls import without_secrets
 
+_QA_PIXEL = list(ASSETS).index("qa_pixel")
+_QA_RADSAT = list(ASSETS).index("qa_radsat")
 _ATTEMPTS = 3
 _READ_ERRORS = (RasterioError, CPLE_BaseError, OSError, RuntimeError)
 _HOPELESS_FAILURES = 40
@@ -75,9 +77,10 @@ class Loader:
             for error in filter(None, [future.exception() for future in futures]):
                 if not isinstance(error, UnreadableError):
                     raise error
-                skipped[scene.id], view[:] = str(error), 0
+                skipped[scene.id] = str(error)
+                view[:] = 0
         grades = [
-            screen_view(view[: len(BANDS)], view[-2], view[-1], scene.sensor)
+            screen_view(view[: len(BANDS)], view[_QA_PIXEL], view[_QA_RADSAT], scene.sensor)
             for scene, view in zip(scenes, layers, strict=True)
         ]
         in_season = np.array([scene.date.month in season for scene in scenes])

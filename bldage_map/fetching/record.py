@@ -14,7 +14,7 @@ FETCH_TAG = "BLDAGE_FETCH"
 FETCH_FORMAT = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Request:
     """What must be the same for years of an earlier fetch to be kept."""
 
@@ -24,9 +24,25 @@ class Request:
     scenes_per_year: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FetchedYear:
-    """A year with a `clear_share` of 0 has no bands. It is not `complete` if its season had not ended."""
+    """What one year of a fetched stack is made of.
+
+    Attributes
+    ----------
+    year : int
+        The calendar year.
+    scenes : list of str
+        The identifiers of the scenes used.
+    sensor : str or None
+        The sensor of most of them.
+    clear_share : float
+        The share of the area with a clear view. A year with none has no bands.
+    skipped : dict of str to str
+        The scenes that could not be read, each with the cause.
+    complete : bool
+        False if the year's season had not ended.
+    """
 
     year: int
     scenes: list[str] = field(default_factory=list)
@@ -60,9 +76,9 @@ class EarlierFetch:
         try:
             raster = RasterFile.open(path)
             content = json.loads(raster.header.tags[FETCH_TAG])
-            return cls(
-                raster, FetchRecord(Request(**content["request"]), [FetchedYear(**year) for year in content["years"]])
-            )
+            request = Request(**content["request"])
+            years = [FetchedYear(**year) for year in content["years"]]
+            return cls(raster, FetchRecord(request, years))
         except (InputError, KeyError, TypeError, ValueError):
             return None
 

@@ -33,7 +33,7 @@ ITEM_FIELDS = (
 _STRIPES_BEGIN = datetime.date(2003, 5, 31)
 _DRIFT_BEGINS = datetime.date(2017, 1, 1)
 _LANDSAT_8_IN_ORBIT = datetime.date(2013, 5, 1)
-_UNKNOWN_CLOUD = 50
+_UNKNOWN_CLOUD = 50.0
 _HOPELESS_CLOUD = 95
 # A scene with such a flaw ranks like one with this much more cloud, in percent.
 _OFF_SEASON_PENALTY = 40
@@ -42,7 +42,7 @@ _STRIPES_PENALTY = 25
 _DRIFT_PENALTY = 25
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Scene:
     id: str
     date: datetime.date
@@ -72,26 +72,38 @@ class Scene:
 
 def parse_item(item: dict[str, Any], resolve: Callable[[str], str]) -> Scene | None:
     """None unless it is a Tier 1 scene with surface reflectance and quality bands."""
-    properties, assets = item["properties"], item.get("assets", {})
-    satellite = re.fullmatch(r"landsat[-_ ]?([45789])", str(properties.get("platform")).lower())
-    is_tier_1 = properties.get("landsat:collection_category") == "T1" and str(
-        properties.get("landsat:correction", "L2")
-    ).startswith("L2")
-    if not (satellite and is_tier_1 and item.get("geometry") and set(ASSETS.values()) <= assets.keys()):
+    properties = item["properties"]
+    assets = item.get("assets", {})
+    platform = re.fullmatch(r"landsat[-_ ]?([45789])", str(properties.get("platform")).lower())
+    is_tier_1 = properties.get("landsat:collection_category") == "T1"
+    is_level_2 = str(properties.get("landsat:correction", "L2")).startswith("L2")
+    if not (platform and is_tier_1 and is_level_2):
         return None
+    if not (item.get("geometry") and set(ASSETS.values()) <= assets.keys()):
+        return None
+    satellite = int(platform[1])
     date = datetime.date.fromisoformat(properties["datetime"][:10])
-    if satellite[1] == "8" and date < _LANDSAT_8_IN_ORBIT:
+    if satellite == 8 and date < _LANDSAT_8_IN_ORBIT:
         return None
-    clouds = (properties.get(key) for key in ("landsat:cloud_cover_land", "eo:cloud_cover"))
+    epsg = properties.get("proj:epsg")
     return Scene(
-        str(item["id"]),
-        date,
-        int(satellite[1]),
-        float(next((cloud for cloud in clouds if cloud is not None and cloud >= 0), _UNKNOWN_CLOUD)),
-        _footprint(item["geometry"]),
-        f"EPSG:{properties['proj:epsg']}" if properties.get("proj:epsg") else properties.get("proj:code"),
-        {band: resolve(_href(assets[name])) for band, name in ASSETS.items()},
+        id=str(item["id"]),
+        date=date,
+        satellite=satellite,
+        cloud_cover=_cloud_cover(properties),
+        footprint=_footprint(item["geometry"]),
+        crs=f"EPSG:{epsg}" if epsg else properties.get("proj:code"),
+        hrefs={band: resolve(_href(assets[name])) for band, name in ASSETS.items()},
     )
+
+
+def _cloud_cover(properties: dict[str, Any]) -> float:
+    """Over land, if that is known. Catalogues give an unknown cover as a negative one."""
+    for key in ("landsat:cloud_cover_land", "eo:cloud_cover"):
+        cover = properties.get(key)
+        if cover is not None and cover >= 0:
+            return float(cover)
+    return _UNKNOWN_CLOUD
 
 
 def _footprint(geometry: dict[str, Any]) -> shapely.Geometry:

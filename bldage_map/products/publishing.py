@@ -81,13 +81,16 @@ class Publication:
 
     def finish(self) -> None:
         """Complete a publication that has a journal, and discard one that has none."""
-        journal, folder = self.staging / _JOURNAL, self.targets[0].parent
+        journal = self.staging / _JOURNAL
+        folder = self.targets[0].parent
         if journal.exists():
             plan = json.loads(journal.read_text("utf-8"))
             for name in plan["remove"]:
                 (folder / Path(name).name).unlink(missing_ok=True)
-            for file in filter(Path.exists, (self.staging / Path(name).name for name in plan["move"])):
-                file.replace(folder / file.name)
+            for name in plan["move"]:
+                file = self.staging / Path(name).name
+                if file.exists():
+                    file.replace(folder / file.name)
         shutil.rmtree(self.staging, ignore_errors=True)
 
     def _keep(self) -> str:
@@ -154,7 +157,9 @@ def _require_writable(targets: Sequence[Path]) -> None:
         raise InputError(f"The folder {folder} does not exist. Create it, or give another output with -o.")
     try:
         try_writing_in(folder)
-        (folder / f".{max((target.name for target in targets), key=len)}.publishing").exists()
+        # Raises if the longest name that will be needed is too long for the file system.
+        longest_name = max((target.name for target in targets), key=len)
+        (folder / f".{longest_name}.publishing").exists()
     except OSError as error:
         raise InputError(f"Cannot write in {folder}: {error.strerror}. Give another output with -o.") from error
     for target in filter(Path.is_dir, targets):

@@ -1,6 +1,7 @@
 import pytest
 
 from bldage_map import InputError
+from bldage_map.batch.freshness import _settings_digest
 from bldage_map.batch.manifest import read_manifest
 
 
@@ -30,16 +31,16 @@ def test_defaults_patterns_and_spellings(tmp_path):
         recipe = "final2"
         """,
     )
-    assert (first.name, first.files.classes, first.settings["time_limit"]) == ("oslo", tmp_path / "maps/oslo.tif", 7200)
-    assert first.paths("shots") == [str(tmp_path / "a.csv"), str(tmp_path / "b.csv")]
-    assert (lyon.name, porto.name, porto.settings["breaks"], porto.settings["recipe"]) == (
+    assert (first.name, first.files.classes, first.settings.time_limit) == ("oslo", tmp_path / "maps/oslo.tif", 7200)
+    assert [file.data for file in first.inputs.shots] == [str(tmp_path / "a.csv"), str(tmp_path / "b.csv")]
+    assert (lyon.name, porto.name, str(porto.breaks), porto.recipe.name) == (
         "lyon",
         "porto",
         "1945,1984",
         "final2",
     )
     own = [str(tmp_path / "incoming/lyon" / name) for name in ("city.tif", "shots.gpkg", "footprints.gpkg")]
-    assert lyon.paths("city", "shots", "mask", "source_labels") == [*own, str(tmp_path / "madrid_year.tif")]
+    assert set(lyon.input_paths) == {*own, str(tmp_path / "madrid.tif"), str(tmp_path / "madrid_year.tif")}
 
 
 @pytest.mark.parametrize(
@@ -67,10 +68,17 @@ def test_defaults_patterns_and_spellings(tmp_path):
         ('[[city]]\ncity = "a.tif"\nyears = "lately"', "a: .*years"),
         ('[[city]]\ncity = "a.tif"\nsource = "b.tif"', "`source_labels`"),
         ("[[city]]\nbbox = [5, 52, 4, 53]", "is empty"),
-        ('[[city]]\nbbox = [4, 52, 5, 53]\nboundary = "a.gpkg"', "Keep one"),
+        ('[[city]]\nbbox = [4, 52, 5, 53]\nboundary = "a.gpkg"', "either `bbox` or `boundary`"),
         ('[[city]]\nboundary = "a.gpkg"\ncatalog = "earthsearch"', "Did you mean 'earth-search'"),
         ('[[city]]\ncity = "a.tif"\ntime_limit = "soon"', "time_limit"),
-        ('[[city]]\ncity = "a.tif"\noverwrite = "no"', "true or false"),
+        ('[[city]]\ncity = "a.tif"\noverwrite = "no"', "`overwrite` is 'no'"),
+        ('[[city]]\ncity = "a.tif"\ntile-size = 0', "a: `tile_size` is 0"),
+        ('[[city]]\ncity = "a.tif"\nmemory_limit = 0', "a: `memory_limit` is 0"),
+        ('[[city]]\ncity = "a.tif"\nsensor = "msi"', "a: `sensor` is 'msi'"),
+        ('[[city]]\nboundary = "a.gpkg"\nscenes_per_year = 25', "a: `scenes_per_year` is 25"),
+        ("[[city]]\ncity = 5", "text in quotes"),
+        ('[[city]]\ncity = "a.tif"\nshots = [{crs = "EPSG:28992"}]', "has no file"),
+        ('[[city]]\ncity = "a.tif"\nshots = [{file = "a.csv", csr = 1}]', "Unknown key for the shots 'csr'"),
         ('[[city]]\ncity = "data\\new.tif"', "write paths with /"),
         ('[[city]]\ncity = "C:\\Users\\a.tif"', "single quotes"),
     ],
@@ -86,10 +94,26 @@ def test_an_empty_text_cancels_any_default(tmp_path):
     lines = ["[defaults]", *(f"{key} = {value!r}" for key, value in defaults.items())]
     lines += ["[[city]]", "pattern = 'incoming\\*'", *(f"{key} = ''" for key in defaults)]
     (job,) = jobs_of(tmp_path, "\n".join(lines))
-    assert (job.files.classes.name, job.settings["time_limit"], job.paths("shots")) == ("a_age.tif", 6 * 3600, [])
-    assert not {"seed", "class_shares"} & job.settings.keys()
+    assert (job.files.classes.name, job.settings.time_limit, job.inputs.shots) == ("a_age.tif", 6 * 3600, ())
+    assert (job.settings.seed, job.class_shares) == (0, None)
 
 
 def test_names_and_paths_may_hold_any_kind_of_space(tmp_path):
     (job,) = jobs_of(tmp_path, '[[city]]\ncity = "Den\u00a0Haag.tif"')
     assert job.files.classes == tmp_path / "Den\u00a0Haag_age.tif"
+
+
+def test_a_shot_may_be_a_table_with_settings_of_its_own(tmp_path):
+    text = '[[city]]\ncity = "a.tif"\nyear_field = "built"\nshots = ["b.gpkg", {file = "{name}.csv", crs = 28992}]'
+    (job,) = jobs_of(tmp_path, text)
+    assert [(file.path, file.crs, file.year_field) for file in job.inputs.shots] == [
+        (tmp_path / "b.gpkg", None, "built"),
+        (tmp_path / "a.csv", "28992", "built"),
+    ]
+    (other,) = jobs_of(tmp_path, text.replace("28992", "4326"))
+    assert _settings_digest(job) != _settings_digest(other)
+
+
+def test_class_shares_may_be_a_list_of_percentages(tmp_path):
+    (job,) = jobs_of(tmp_path, '[[city]]\ncity = "a.tif"\nbreaks = 1984\nclass_shares = ["25%", "75%"]')
+    assert job.class_shares == (0.25, 0.75)

@@ -14,13 +14,21 @@ import pytest
 import rasterio.shutil
 import shapely
 
-from bldage_map import assess, map_city, run_batch
+from bldage_map import assess, draw_sample, map_city, run_batch
 from bldage_map.batch import freshness
+from bldage_map.batch.job import Job
 from bldage_map.batch.manifest import read_manifest
 from bldage_map.batch.supervisor import Supervisor
 from bldage_map.batch.worker import attempt
+from bldage_map.errors import CancelledError
 from bldage_map.products.publishing import claim
+from bldage_map.progress import Reporter
 from tests.support import command, read, run, wait_until
+
+
+def changed(job, **keys):
+    entry = json.loads(job.entry_json) | keys
+    return Job.parse({key: value for key, value in entry.items() if value is not None})
 
 
 @pytest.fixture
@@ -40,7 +48,7 @@ def project(city, tmp_path):
 def job(project):
     """One city that a batch has mapped."""
     (job,) = read_manifest(project("a"))
-    assert attempt(job, dry_run=False).state == "mapped"
+    assert attempt(job.entry_json, dry_run=False).state == "mapped"
     return job
 
 
@@ -111,75 +119,78 @@ def test_a_crash_fails_one_city_and_a_dead_batch_leaves_no_worker(project, tmp_p
 
 def test_what_counts_as_a_change(job, monkeypatch):
     def verdict():
-        return attempt(job, dry_run=True).reason
+        return attempt(job.entry_json, dry_run=True).reason
 
-    os.utime(job.settings["city"])
-    job.settings["workers"] = 1
+    os.utime(job.inputs.city.data)
+    job = changed(job, workers=1)
     job.files.attribute_table.write_text("statistics from QGIS")
     assert verdict() == ""
     job.files.qgis_legend.write_text('<qgis bldageRun="0123"/>')
     assert verdict() == "its legend is another run's"
     job.files.confidence.unlink()
     assert verdict() == "a_confidence.tif is missing"
-    with closing(sqlite3.connect(job.settings["shots"], isolation_level=None)) as editor:
+    with closing(sqlite3.connect(job.inputs.shots[0].data, isolation_level=None)) as editor:
         editor.execute("PRAGMA journal_mode = WAL")
         before = freshness.fingerprints(job)
         editor.execute("DELETE FROM shots WHERE fid = 1")
         assert freshness.fingerprints(job)["shots"] != before["shots"]
-    job.settings["seed"] = 1
+    job = changed(job, seed=1)
     monkeypatch.setattr(freshness, "VERSION", "99")
     assert verdict() == "version, settings, shots changed"
 
 
 def test_outputs_of_others_are_left_alone(job, city):
     map_city(city.city, city.shots, job.files.classes, breaks="1984", overwrite=True, quiet=True)
-    assert "not written by a batch" in attempt(job, False).error
-    job.settings["overwrite"] = True
-    assert attempt(job, False).state == "mapped"
-    job.settings["overwrite"] = False
+    assert "not written by a batch" in attempt(job.entry_json, False).error
+    job = changed(job, overwrite=True)
+    assert attempt(job.entry_json, False).state == "mapped"
+    job = changed(job, overwrite=False)
     job.files.classes.write_bytes(b"edited")
-    assert (attempt(job, False).state, job.files.classes.read_bytes()) == ("failed", b"edited")
+    assert (attempt(job.entry_json, False).state, job.files.classes.read_bytes()) == ("failed", b"edited")
 
 
 def test_a_city_that_another_run_holds_is_left_to_it(job):
     with claim(job.files.all, [], True):
-        assert attempt(job, False).state == "busy"
+        assert attempt(job.entry_json, False).state == "busy"
 
 
 def test_inputs_that_are_still_being_written_wait(job):
     def append():
         time.sleep(0.3)
-        with open(job.settings["city"], "ab") as file:  # noqa: PTH123
+        with open(job.inputs.city.data, "ab") as file:  # noqa: PTH123
             file.write(b"more")
 
-    os.utime(job.settings["city"])
-    job.settings["settle"] = 1.5
+    os.utime(job.inputs.city.data)
+    job = changed(job, settle=1.5)
     threading.Thread(target=append).start()
-    assert attempt(job, False).state == "waiting"
+    assert attempt(job.entry_json, False).state == "waiting"
 
 
 def test_the_sources_of_a_vrt_are_watched_too(project, tmp_path):
     (job,) = read_manifest(project("a", extra='city = "city.vrt"'))
-    rasterio.shutil.copy(source := tmp_path / "incoming/a/city.tif", job.settings["city"], driver="VRT")
+    rasterio.shutil.copy(source := tmp_path / "incoming/a/city.tif", job.inputs.city.data, driver="VRT")
     source.write_bytes(source.read_bytes()[:50_000])
     assert source in freshness.input_stamps(job)
 
 
-def test_zones_follow_the_assessment_and_go_with_their_key(job, city, simulated, tmp_path):
+def test_zones_follow_the_assessment_and_go_with_their_key(job, simulated, tmp_path):
     outline = shapely.box(*simulated.grid.bounds(simulated.grid.crs))
     gpd.GeoDataFrame(geometry=[outline], crs=simulated.grid.crs).to_file(tmp_path / "all.gpkg")
-    job.settings["zones"] = str(tmp_path / "all.gpkg")
-    assert attempt(job, False).reason == "zones changed"
-    hectares = assess(job.files.classes, city.truth).classes[0].hectares.value
-    assert [attempt(job, False).state for _ in range(2)] == ["mapped", "unchanged"]
+    job = changed(job, zones=str(tmp_path / "all.gpkg"))
+    assert attempt(job.entry_json, False).reason == "zones changed"
+    sample = gpd.read_file(draw_sample(job.files.classes, tmp_path / "sample.gpkg", count=40).path, layer="to_label")
+    sample["year"] = ["1950", "2000"] * 20
+    sample.to_file(tmp_path / "answers.gpkg")
+    hectares = assess(job.files.classes, tmp_path / "answers.gpkg").classes[0].hectares.value
+    assert [attempt(job.entry_json, False).state for _ in range(2)] == ["mapped", "unchanged"]
     found = gpd.read_file(job.files.zones, layer="building_age")
     assert found.class1_m2_adjusted[0] == pytest.approx(1e4 * hectares, rel=1e-3)
 
     (edits := job.files.zones.with_suffix(".gpkg-wal")).write_bytes(b"saved in QGIS")
-    assert "edited since" in attempt(job, False).error
+    assert "edited since" in attempt(job.entry_json, False).error
     edits.unlink()
-    del job.settings["zones"]
-    assert (attempt(job, False).state, job.files.zones.exists()) == ("mapped", False)
+    job = changed(job, zones=None)
+    assert (attempt(job.entry_json, False).state, job.files.zones.exists()) == ("mapped", False)
 
 
 def test_an_unforeseen_error_leaks_no_token(project, monkeypatch):
@@ -187,15 +198,34 @@ def test_an_unforeseen_error_leaks_no_token(project, monkeypatch):
         raise RuntimeError("http://127.0.0.1/a.tif?sig=SECRET")
 
     monkeypatch.setattr("bldage_map.batch.worker.still_being_written", fail)
-    error = attempt(read_manifest(project("a"))[0], True).error
+    error = attempt(read_manifest(project("a"))[0].entry_json, True).error
     assert "http://127.0.0.1/a.tif" in error and "SECRET" not in error
 
 
 def test_a_city_does_not_inherit_a_worker_that_fills_its_memory_limit(project):
-    (job,), supervisor = read_manifest(project("a")), Supervisor()
+    (job,) = read_manifest(project("a"))
+    supervisor = Supervisor(Reporter())
     try:
-        job.settings["memory_limit"] = 1.5 * supervisor.run(job, dry_run=True).peak_megabytes
+        job = changed(job, memory_limit=1.5 * supervisor.run(job, dry_run=True).peak_megabytes)
         (used,) = (child for child in psutil.Process().children() if "bldage_map.batch.worker" in child.cmdline())
         assert (supervisor.run(job, dry_run=True).state, used.is_running()) == ("pending", False)
     finally:
         supervisor.stop()
+
+
+def test_a_progress_callback_follows_the_cities_and_can_stop_one_midway(project, tmp_path):
+    def stop_in_the_second_city(progress):
+        events.append(progress)
+        return not progress.step.startswith("b: ")
+
+    events = []
+    project("a")
+    manifest = project("b")
+    with pytest.raises(CancelledError):
+        run_batch(manifest, log_format="none", progress=stop_in_the_second_city)
+    assert [(event.done, event.total) for event in events if event.step == "Cities"] == [(0, 2), (1, 2)]
+    status = json.loads(manifest.with_name(f"{manifest.stem}_status.json").read_text("utf-8"))
+    assert [(city["state"], bool(city["outputs"])) for city in status["cities"]] == [
+        ("mapped", True),
+        ("pending", False),
+    ]

@@ -13,6 +13,7 @@ import shapely
 from pyproj import Transformer
 
 from bldage_map import BldageError, InputError, fetch, open_stack, run_batch
+from bldage_map.errors import CancelledError
 from bldage_map.fetching import access, catalogue, loading
 from bldage_map.settings.breaks import Breaks
 from tests.fetching.archive import ASSETS, make_archive, save_items, serve_stac
@@ -131,7 +132,7 @@ def test_extending_the_years_reads_only_the_new_ones(expected, server):
     assert same(server.fetch().path, expected.path)
     assert years_read(server) == {1986, 2020}
     assert (server.fetch(years="2002").fetched, len(server.fetch(years="2002").years)) == ([], 5)
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="`overwrite`"):
         server.fetch(scenes_per_year=2)
 
 
@@ -315,3 +316,15 @@ def test_only_its_own_list_of_scenes_is_replaced(server, tmp_path):
     with pytest.raises(InputError, match=r"city_scenes\.json exists"):
         server.fetch(years="2020")
     assert json.loads(theirs.read_text())["features"] == []
+
+
+def test_a_progress_callback_cancels_and_the_same_call_resumes(server, expected, tmp_path):
+    with pytest.raises(CancelledError):
+        server.fetch(progress=lambda progress: progress.step != "Writing")
+    assert not (tmp_path / "city.tif").exists()
+    server.requests.clear()
+    events = []
+    result = server.fetch(years=np.array(list(SATELLITES)), scenes_per_year=np.int64(4), progress=events.append)
+    assert same(result.path, expected.path)
+    assert not server.requests
+    assert {event.step for event in events if event.done == event.total} == {"Fetching", "Writing"}

@@ -7,8 +7,9 @@ import shapely
 from bldage_map import InputError, fetch
 from bldage_map.fetching.area import Area
 from bldage_map.fetching.catalogue import search
-from bldage_map.fetching.planning import Wish, last_complete_year, make_plan
+from bldage_map.fetching.planning import make_plan
 from bldage_map.fetching.scenes import choose_scenes, parse_item
+from bldage_map.fetching.settings import FetchSettings, last_complete_year
 from bldage_map.imagery.composite import growing_season
 from bldage_map.progress import Reporter
 from bldage_map.settings.lists import WHOLE_YEAR
@@ -75,10 +76,10 @@ def test_tasks_follow_tiles_and_years_however_many_scenes_there_are(tmp_path):
     def tasks(count):
         dates = [datetime.date(2000 + i % 3, 1, 1) + datetime.timedelta(i // 6) for i in range(count)]
         items = [make_item(5, date, 197 + i % 2, WHOLE) for i, date in enumerate(dates)]
-        wish = Wish.of(
+        settings = FetchSettings.of(
             {"bbox": "5.5,52,6.5,52.5", "catalog": save_items(tmp_path / "items.json", items), "years": "2000-2002"}
         )
-        plan = make_plan(wish, wish.years, None, Reporter())
+        plan = make_plan(settings, [], None, Reporter())
         assert max(len(plan.scenes_on(*task)) for task in plan.tasks) <= 4
         return len(plan.tasks), len(plan.tiles)
 
@@ -100,10 +101,10 @@ def test_the_last_complete_season(season, today, year):
         ({"bbox": "6,52,5,53"}, "west,south,east,north in that order"),
         ({"bbox": "120000,480000,130000,490000"}, "not in degrees"),
         ({"bbox": "4,52"}, "Cannot read the box"),
-        ({"bbox": None}, "either --bbox or --boundary"),
+        ({"bbox": None}, "either `bbox` or `boundary`"),
         ({"bbox": "52,5.5,52.5,6"}, "no usable Tier 1.*longitude comes first"),
         ({"years": "1975-1990"}, "years from 1982"),
-        ({"scenes_per_year": 0}, "Give 1 to"),
+        ({"scenes_per_year": 0}, "`scenes_per_year` is 0"),
         ({"catalog": "earthsearch"}, "Did you mean 'earth-search'"),
         ({"catalog": __file__}, "does not hold STAC items"),
     ],
