@@ -75,7 +75,7 @@ def test_fetch_stops_at_a_sidecar_without_its_file():
 @pytest.mark.parametrize("name", ["cities_status.json", "cities_status.html"])
 def test_a_batch_does_not_start_over_a_users_status_file(name):
     mine = users_file(name)
-    with pytest.raises(InputError, match=f"{name}.*--status-dir"):
+    with pytest.raises(InputError, match=f"{name}.*`status_dir`"):
         run_batch("cities.toml")
     assert mine.read_text() == MINE
 
