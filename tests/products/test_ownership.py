@@ -59,7 +59,7 @@ def test_assess_leaves_a_users_file_and_says_so(name):
 )
 def test_a_sidecar_without_its_file_goes_only_when_asked(name, write):
     mine = users_file(name)
-    with pytest.raises(InputError, match=f"{name} exists.*--overwrite"):
+    with pytest.raises(InputError, match=f"{name} exists.*`overwrite`"):
         write()
     assert mine.read_text() == MINE
     write(overwrite=True)
