@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from bldage_map.errors import BldageError, InputError
+from bldage_map.errors import BldageError, CancelledError, InputError
 from bldage_map.version import VERSION as __version__
 
 if TYPE_CHECKING:
@@ -13,34 +13,58 @@ if TYPE_CHECKING:
     from bldage_map.assessment.suggesting import suggest
     from bldage_map.assessment.summarising import summarise
     from bldage_map.batch.running import run_batch
-    from bldage_map.engine.importing import import_table
-    from bldage_map.engine.inspecting import inspect_city
-    from bldage_map.engine.mapping import map_city
-    from bldage_map.engine.record import MapResult
+    from bldage_map.estimators.protocol import Estimator, Pixels, Training
+    from bldage_map.estimators.table import register_estimator
     from bldage_map.fetching.fetch import fetch
     from bldage_map.imagery.opening import open_stack
+    from bldage_map.importing import import_table
+    from bldage_map.inspecting import inspect_city
+    from bldage_map.mapping import map_city
+    from bldage_map.model import AgeModel
+    from bldage_map.plotting import plot_map
+    from bldage_map.products.record import MapResult
+    from bldage_map.progress import Progress
+    from bldage_map.recipes import Recipe, load_recipe
     from bldage_map.simulate.example import write_example
+    from bldage_map.writing import write_map
 
 # Imported on first use, so that `--help` need not load NumPy.
 _HOMES = {
-    "MapResult": "engine.record",
+    "AgeModel": "model",
+    "Estimator": "estimators.protocol",
+    "MapResult": "products.record",
+    "Pixels": "estimators.protocol",
+    "Progress": "progress",
+    "Recipe": "recipes",
+    "Training": "estimators.protocol",
     "assess": "assessment.assessing",
     "draw_sample": "assessment.sampling",
     "evaluate": "assessment.evaluation",
     "fetch": "fetching.fetch",
-    "import_table": "engine.importing",
-    "inspect_city": "engine.inspecting",
-    "map_city": "engine.mapping",
+    "import_table": "importing",
+    "inspect_city": "inspecting",
+    "load_recipe": "recipes",
+    "map_city": "mapping",
     "open_stack": "imagery.opening",
+    "plot_map": "plotting",
+    "register_estimator": "estimators.table",
     "run_batch": "batch.running",
     "suggest": "assessment.suggesting",
     "summarise": "assessment.summarising",
     "write_example": "simulate.example",
+    "write_map": "writing",
 }
 __all__ = [
+    "AgeModel",
     "BldageError",
+    "CancelledError",
+    "Estimator",
     "InputError",
     "MapResult",
+    "Pixels",
+    "Progress",
+    "Recipe",
+    "Training",
     "__version__",
     "assess",
     "draw_sample",
@@ -48,12 +72,16 @@ __all__ = [
     "fetch",
     "import_table",
     "inspect_city",
+    "load_recipe",
     "map_city",
     "open_stack",
+    "plot_map",
+    "register_estimator",
     "run_batch",
     "suggest",
     "summarise",
     "write_example",
+    "write_map",
 ]
 
 

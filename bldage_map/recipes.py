@@ -1,183 +1,89 @@
-"""Recipes: every setting of the method, read from TOML. docs/recipes.md describes each."""
+"""Recipes: every setting of the method. docs/recipes.md describes each."""
 
 from __future__ import annotations
 
-import math
-import os
 import tomllib
-import types
-from dataclasses import dataclass, field, fields, is_dataclass
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeAlias, TypeVar
 
+from pydantic import Field, InstanceOf, StrictBool
+
+from bldage_map.decision.rule import Decision
+from bldage_map.decision.smoothing import Smoothing
 from bldage_map.errors import InputError, require_utf8_name
+from bldage_map.estimators.pooling import Pooling
+from bldage_map.estimators.protocol import Estimator
+from bldage_map.estimators.table import BUILT_IN, estimators
+from bldage_map.settings.base import Settings, plain, within
+from bldage_map.settings.features import FeatureSettings
+from bldage_map.settings.keywords import PathInput
 from bldage_map.spelling import reject_unknown, suggestion
 
 DEFAULT_RECIPE = "final2-plus"
-Group = Literal["official", "reflectance", "events", "disturbance", "neighbourhood", "coverage", "sensors", "position"]
-_TINY = 1e-9
+
+RecipeInput: TypeAlias = "PathInput | Mapping[str, Any] | Recipe | None"
+_Section = TypeVar("_Section", bound=Settings)
 
 
-def _within(default: Any, lowest: float, highest: float) -> Any:
-    return field(default=default, metadata={"range": (lowest, highest)})
+class SourceSettings(Settings):
+    use: StrictBool = True
+    rows: int = within(100_000, 100, 1_000_000)
 
 
-@dataclass(frozen=True)
-class Features:
-    groups: tuple[Group, ...] = get_args(Group)
-    radii: tuple[int, ...] = _within((2,), 1, 32)
-    level_years: bool = False
-    scaling: Literal["city", "source", "none"] = "city"
-    clip: float = _within(1e6, 0.1, 1e6)
-
-
-@dataclass(frozen=True)
-class Source:
-    use: bool = True
-    rows: int = _within(100_000, 100, 1_000_000)
-
-
-@dataclass(frozen=True)
-class Trees:
-    """LightGBM's settings. The defaults are FINAL-2's."""
-
-    rounds: int = _within(400, 1, 10_000)
-    learning_rate: float = _within(0.06, _TINY, 1)
-    leaves: int = _within(31, 2, 1024)
-    min_leaf_rows: int = _within(80, 1, 100_000)
-    row_share: float = _within(0.8, _TINY, 1)
-    column_share: float = _within(0.6, _TINY, 1)
-    l1: float = _within(0.5, 0, 1e6)
-    l2: float = _within(5.0, 0, 1e6)
-    bins: int = _within(255, 3, 1023)
-    random_splits: bool = False
-
-
-AnyTrees = TypeVar("AnyTrees", bound=Trees)
-
-
-@dataclass(frozen=True)
-class Member:
-    """One model of the anchor. No `groups` means all features."""
-
-    weight: float = _within(1.0, _TINY, 100)
-    groups: tuple[Group, ...] = ()
-
-
-@dataclass(frozen=True)
-class AnchorXgboost(Member):
-    rounds: int = _within(300, 1, 10_000)
-    depth: int = _within(6, 1, 12)
-    learning_rate: float = _within(0.05, _TINY, 1)
-    row_share: float = _within(0.8, _TINY, 1)
-    column_share: float = _within(0.8, _TINY, 1)
-
-
-@dataclass(frozen=True)
-class AnchorDann(Member):
-    units: tuple[int, ...] = _within((128, 64), 1, 2048)
-    discriminator_units: int = _within(64, 1, 2048)
-    dropout: float = _within(0.2, 0, 0.9)
-    learning_rate: float = _within(0.001, _TINY, 1)
-    steps: int = _within(1500, 1, 100_000)
-    batch: int = _within(256, 1, 8192)
-    reversal: float = _within(0.3, 0, 10)
-
-
-@dataclass(frozen=True)
-class AnchorLightgbm(Member, Trees):
-    pass
-
-
-@dataclass(frozen=True)
-class AnchorLinear(Member):
-    shrinkage: float = _within(0.3, _TINY, 1000)
-    simulated_shrinkage: float = _within(4.0, _TINY, 1000)
-    alignment_rounds: int = _within(0, 0, 10)
-
-
-@dataclass(frozen=True)
-class Anchor:
+class AnchorSettings(Settings):
     pooling: Literal["mean", "product"] = "mean"
-    xgboost: AnchorXgboost | None = None
-    dann: AnchorDann | None = None
-    lightgbm: AnchorLightgbm | None = None
-    linear: AnchorLinear | None = None
-
-    @property
-    def members(self) -> list[Member]:
-        return [member for member in (self.xgboost, self.dann, self.lightgbm, self.linear) if member]
+    estimators: dict[str, InstanceOf[Estimator]] = Field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Refit(Trees):
-    shot_weight: float = _within(30.0, _TINY, 1e6)
-    domain_copies: int = _within(120, 0, 10_000)
+class Recipe(Settings):
+    """A method: its features, its estimators and its decision rule. `load_recipe` makes one.
 
+    Attributes
+    ----------
+    name : str
+        What the run record calls it.
+    anchor : AnchorSettings or None
+        The estimators that learn from the source alone, and how they are pooled.
+    estimators : dict of Estimator
+        Those that learn from the shots, by name.
+    features, source, pooling, smoothing, decision, fast_forests
+        The recipe's other tables and settings; see docs/recipes.md.
+    """
 
-@dataclass(frozen=True)
-class Boost(Trees):
-    weight: float = _within(0.2, _TINY, 10)
-
-
-@dataclass(frozen=True)
-class Process:
-    weight: float = _within(2.8, _TINY, 100)
-    components: int = _within(48, 1, 512)
-    inducing_points: int = _within(400, 1, 4000)
-    feature_variance: float = _within(1.5, 0, 1000)
-    reaches: tuple[float, ...] = _within((6.0, 25.0, 120.0), 1, 1000)
-    reach_variances: tuple[float, ...] = _within((0.45, 0.3, 0.2), 0, 1000)
-    noise: float = _within(0.8, 1e-3, 1000)
-
-
-@dataclass(frozen=True)
-class NearestMean:
-    metric: Literal["euclidean", "mahalanobis"] = "euclidean"
-
-
-@dataclass(frozen=True)
-class Pooling:
-    anchor_shots: float = _within(10.0, 0, 1e6)
-    fitted: bool = False
-
-
-@dataclass(frozen=True)
-class Smoothing:
-    radius: float = _within(6.0, 1, 32)
-    strength: float = _within(0.5, 0, 1)
-
-
-@dataclass(frozen=True)
-class Decision:
-    rule: Literal["macro-f1", "most-probable"] = "macro-f1"
-    tau: float = _within(0.0, 0, 2)
-    estimate_shares: bool = False
-    keep_labels: bool = False
-
-
-@dataclass(frozen=True)
-class Recipe:
-    name: str = ""
-    fast_forests: bool = True
-    features: Features = Features()
-    source: Source = Source()
-    anchor: Anchor | None = None
-    refit: Refit | None = None
-    boost: Boost | None = None
-    process: Process | None = None
-    nearest_mean: NearestMean | None = None
-    pooling: Pooling = Pooling()
+    name: str = "custom"
+    fast_forests: StrictBool = True
+    features: FeatureSettings = Field(default_factory=FeatureSettings)
+    source: SourceSettings = Field(default_factory=SourceSettings)
+    anchor: AnchorSettings | None = None
+    estimators: dict[str, InstanceOf[Estimator]] = Field(default_factory=dict)
+    pooling: Pooling = Field(default_factory=Pooling)
     smoothing: Smoothing | None = None
-    decision: Decision = Decision()
+    decision: Decision = Field(default_factory=Decision)
 
     @property
-    def learns_from_shots(self) -> bool:
-        return bool(self.refit or self.boost or self.process or self.nearest_mean)
+    def anchor_estimators(self) -> list[Estimator]:
+        return list(self.anchor.estimators.values()) if self.anchor and self.source.use else []
 
     @property
     def learns_from_source(self) -> bool:
-        return self.source.use and bool(self.anchor or self.refit)
+        refits = any(estimator.learns_from == "both" for estimator in self.estimators.values())
+        return bool(self.anchor_estimators) or (refits and self.source.use)
+
+    def to_table(self) -> dict[str, Any]:
+        """Every setting, laid out as in a recipe's file. What is turned off is None."""
+        table = self.model_dump(exclude={"anchor", "estimators"})
+        table["anchor"] = self.anchor and {"pooling": self.anchor.pooling} | _tables(self.anchor.estimators, True)
+        return table | _tables(self.estimators, False)
+
+    def __repr__(self) -> str:
+        anchor = list(self.anchor.estimators) if self.anchor else []
+        return f"Recipe({self.name!r}, anchor={anchor}, estimators={list(self.estimators)})"
+
+
+def _tables(chosen: Mapping[str, Estimator], in_anchor: bool) -> dict[str, Any]:
+    off = dict.fromkeys(_of_kind(BUILT_IN, in_anchor))
+    return off | {name: estimator.model_dump() for name, estimator in chosen.items()}
 
 
 def built_in_recipes() -> dict[str, Path]:
@@ -190,103 +96,152 @@ def built_in_recipes() -> dict[str, Path]:
     return {file.stem: file for file in files}
 
 
-def recipe_file(given: str | os.PathLike[str] | None) -> Path | None:
+def recipe_file(given: PathInput | None) -> Path | None:
     """The user's own file, if that is what was given."""
     return Path(given) if given and str(given).lower() not in built_in_recipes() else None
 
 
-def load_recipe(given: str | os.PathLike[str] | None) -> Recipe:
-    """A built-in recipe by name, or a TOML file."""
-    name = str(given or DEFAULT_RECIPE)
-    if own := recipe_file(given):
-        require_utf8_name(own)
+def load_recipe(recipe: RecipeInput = None) -> Recipe:
+    """Read and check a recipe.
+
+    Parameters
+    ----------
+    recipe : str, path, dict or Recipe, optional
+        A built-in recipe's name, a TOML file, or a dict laid out like one. The default is ``final2-plus``.
+
+    Returns
+    -------
+    Recipe
+
+    Examples
+    --------
+    >>> load_recipe({"extends": "final2-plus", "name": "sharp", "smoothing": False}).smoothing is None
+    True
+    """
+    name = _name_of(recipe)
     try:
-        recipe: Recipe = _build(Recipe, {"name": own.stem if own else name.lower(), **_settings(name)}, "")
-        _check_parts(recipe)
+        loaded = recipe if isinstance(recipe, Recipe) else _build(_table_of(recipe))
+        _check_together(loaded)
     except InputError as error:
         raise InputError(f"Recipe {name}: {error}") from None
-    return recipe
+    return loaded
 
 
-def _settings(name: str) -> dict[str, Any]:
+def _name_of(recipe: RecipeInput) -> str:
+    if isinstance(recipe, Recipe):
+        return recipe.name
+    if isinstance(recipe, Mapping):
+        return str(recipe.get("name", "custom"))
+    return str(recipe or DEFAULT_RECIPE)
+
+
+def _table_of(recipe: PathInput | Mapping[str, Any] | None) -> dict[str, Any]:
+    if isinstance(recipe, Mapping):
+        return _extended(dict(recipe))
+    name = str(recipe or DEFAULT_RECIPE)
+    if own := recipe_file(name):
+        require_utf8_name(own)
+    return {"name": own.stem if own else name.lower(), **_read(name)}
+
+
+def _read(name: str) -> dict[str, Any]:
     known = built_in_recipes()
     file = known.get(name.lower()) or Path(name)
     if not file.is_file():
         raise InputError(f"there is no such built-in recipe or file. {suggestion(name, list(known))}")
     try:
-        settings = tomllib.loads(file.read_text("utf-8-sig"))
+        return _extended(tomllib.loads(file.read_text("utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise InputError(f"this is not TOML in UTF-8: {error}. Correct it, and save it as UTF-8.") from None
-    if (parent := settings.pop("extends", None)) is None:
-        return settings
-    reject_unknown({str(parent): None}, list(known), "built-in recipe")
-    return _merged(_settings(parent), settings)
+
+
+def _extended(table: dict[str, Any]) -> dict[str, Any]:
+    parent = table.pop("extends", None)
+    if parent is None:
+        return table
+    reject_unknown([str(parent)], list(built_in_recipes()), "built-in recipe")
+    return _merged(_read(parent), table)
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    nested = {
-        key: _merged(base[key], value)
-        for key, value in changes.items()
-        if isinstance(value, dict) and isinstance(base.get(key), dict)
+    merged = base | changes
+    for key, value in changes.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = _merged(base[key], value)
+    return merged
+
+
+def _build(table: dict[str, Any]) -> Recipe:
+    values = _with_estimators(table, Recipe, prefix="")
+    sections: dict[str, type[Settings]] = {
+        "features": FeatureSettings,
+        "source": SourceSettings,
+        "pooling": Pooling,
+        "decision": Decision,
     }
-    return base | changes | nested
+    for key, section in sections.items():
+        if not isinstance(given := table.get(key, {}), Mapping):
+            remedy = "; `source.use = false` turns the source off" if key == "source" else ""
+            raise InputError(f"{key} is {given!r}. It must be a table{remedy}.")
+        values[key] = _section(section, given, key)
+    smoothing = _switchable(table, "smoothing")
+    values["smoothing"] = None if smoothing is None else _section(Smoothing, smoothing, "smoothing")
+    anchor = _switchable(table, "anchor")
+    if anchor is not None:
+        anchor = _with_estimators(anchor, AnchorSettings, prefix="anchor.")
+    values["anchor"] = None if anchor is None else _section(AnchorSettings, anchor, "anchor")
+    return Recipe.parse(values, spell=str)
 
 
-def _build(section: Any, settings: dict[str, Any], prefix: str) -> Any:
-    hints = get_type_hints(section)
-    reject_unknown({prefix + key: None for key in settings}, [prefix + key for key in hints], "setting")
-    ranges = {item.name: item.metadata.get("range", (-math.inf, math.inf)) for item in fields(section)}
-    return section(**{key: _value(hints[key], value, prefix + key, ranges[key]) for key, value in settings.items()})
+def _with_estimators(table: Mapping[str, Any], section: type[Settings], prefix: str) -> dict[str, Any]:
+    """The table, with those of its keys that name estimators gathered under `estimators`."""
+    own = [key for key in section.model_fields if key != "estimators"]
+    has_strangers = any(key not in own and key not in estimators(installed=False) for key in table)
+    known = _of_kind(estimators(installed=has_strangers), in_anchor=section is AnchorSettings)
+    reject_unknown([prefix + str(key) for key in table], [prefix + key for key in (*own, *known)], "setting")
+    chosen = {}
+    for name, estimator in known.items():
+        if (settings := _switchable(table, name, prefix)) is not None:
+            chosen[name] = _section(estimator, settings, prefix + name)
+    return {key: table[key] for key in own if key in table} | {"estimators": chosen}
 
 
-def _value(kind: Any, value: Any, key: str, limits: tuple[float, float]) -> Any:
-    origin, choices = get_origin(kind), get_args(kind)
-    if origin is types.UnionType:
-        return None if value is False else _value(choices[0], {} if value is True else value, key, limits)
-    if origin is tuple and isinstance(value, list):
-        return tuple(_value(choices[0], item, key, limits) for item in value)
-    if is_dataclass(kind) and isinstance(value, dict):
-        return _build(kind, value, f"{key}.")
-    if (origin is Literal and value in choices) or (kind in (bool, str) and isinstance(value, kind)):
-        return value
-    if kind in (int, float) and type(value) in (int, kind) and limits[0] <= value <= limits[1]:
-        return kind(value)
-    span = f"above 0, up to {limits[1]:g}" if limits[0] == _TINY else f"from {limits[0]:g} to {limits[1]:g}"
-    wanted = {int: f"a whole number {span}", float: f"a number {span}", bool: "true or false", str: "text"}
-    wanted[Source] = "a table; `source.use = false` turns the source off"
-    expected = "a list" if origin else wanted.get(kind, "a table")
-    raise InputError(
-        f"{key} is {value!r}. It must be {'one of ' + ', '.join(choices) if origin is Literal else expected}."
-    )
+def _of_kind(table: Mapping[str, type[Estimator]], in_anchor: bool) -> dict[str, type[Estimator]]:
+    return {name: kind for name, kind in table.items() if (kind.learns_from == "source") == in_anchor}
 
 
-def _check_parts(recipe: Recipe) -> None:
-    anchor, process = recipe.anchor, recipe.process
-    members = anchor.members if anchor else []
+def _switchable(table: Mapping[str, Any], key: str, prefix: str = "") -> Mapping[str, Any] | None:
+    """A table that `true` turns on with its defaults, and that `false` turns off."""
+    given = plain(table.get(key))
+    if given is None or given is False:
+        return None
+    if given is True:
+        return {}
+    if not isinstance(given, Mapping):
+        raise InputError(f"{prefix}{key} is {given!r}. It must be a table, true or false.")
+    return given
+
+
+def _section(section: type[_Section], values: Mapping[str, Any], name: str) -> _Section:
+    return section.parse(values, spell=lambda key: f"{name}.{key}")
+
+
+def _check_together(recipe: Recipe) -> None:
     groups = set(recipe.features.groups)
-    rules = (
-        (
-            all(set(named) - {"sensors"} for named in (groups, *(member.groups or groups for member in members))),
-            "each `groups` must name a group besides sensors.",
-        ),
-        (recipe.features.radii, "features.radii must hold a radius."),
-        (members or not anchor, "[anchor] has no model. Add one, or write anchor = false."),
-        (all(set(m.groups) <= groups for m in members), "an anchor model uses a group that features.groups lacks."),
-        (
-            recipe.learns_from_shots or (anchor and recipe.source.use),
-            'it has no model. Begin with extends = "final2-plus".',
-        ),
-        (
-            not (recipe.decision.tau and recipe.decision.estimate_shares),
-            "decision.tau needs decision.estimate_shares = false.",
-        ),
-        (recipe.source.use or recipe.features.scaling != "source", "features.scaling needs the source, which is off."),
-        (not (anchor and anchor.dann) or len(anchor.dann.units) == 2, "anchor.dann.units must be two numbers."),
-        (
-            not process or len(process.reaches) == len(process.reach_variances),
-            "process.reach_variances must have one value a reach.",
-        ),
-    )
-    for holds, message in rules:
-        if not holds:
-            raise InputError(message)
+    used = [*recipe.anchor_estimators, *recipe.estimators.values()]
+    if any(not set(named) - {"sensors"} for named in (groups, *(each.groups or groups for each in used))):
+        raise InputError("each `groups` must name a group besides sensors.")
+    if not recipe.features.radii:
+        raise InputError("features.radii must hold a radius.")
+    if recipe.anchor and not recipe.anchor.estimators:
+        raise InputError("[anchor] has no model. Add one, or write anchor = false.")
+    if any(not set(each.groups) <= groups for each in used):
+        raise InputError("a model uses a group that features.groups lacks.")
+    if not used:
+        raise InputError('it has no model. Begin with extends = "final2-plus".')
+    if recipe.decision.tau and recipe.decision.estimate_shares:
+        raise InputError("decision.tau needs decision.estimate_shares = false.")
+    if recipe.features.scaling == "source" and not recipe.source.use:
+        raise InputError("features.scaling needs the source, which is off.")
+    for estimator in used:
+        estimator.require_installed()

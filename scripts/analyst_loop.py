@@ -10,6 +10,7 @@ import geopandas as gpd
 import numpy as np
 import rasterio
 import shapely
+from bldage_map.assessment.testbed import open_testbed
 from common import BREAKS, SAO_PAULO, districts, print_row
 from exactextract import exact_extract
 
@@ -20,7 +21,6 @@ from bldage_map.assessment.evaluation import random_confusion
 from bldage_map.assessment.ranges import class_fractions
 from bldage_map.assessment.selection import CANDIDATES
 from bldage_map.assessment.suggesting import choose
-from bldage_map.assessment.testbed import open_testbed
 from bldage_map.decision.validation import class_f1
 from bldage_map.products.outputs import MapFiles
 from bldage_map.products.stored import StoredMap

@@ -9,8 +9,9 @@ import numpy as np
 import rasterio
 from affine import Affine
 
-from bldage_map import open_stack
+from bldage_map import AgeModel, open_stack
 from bldage_map.grid import Grid, parse_crs
+from bldage_map.settings.inputs import InputFiles
 
 YEARS = (1985, 1990, 1995, 2000, 2005, 2010, 2015, 2020)
 BANDS = ("blue", "green", "red", "nir", "swir1", "swir2")
@@ -53,6 +54,10 @@ def read(path, band=1):
 def read_stack(imagery, **options):
     stack = open_stack(imagery, **options)
     return stack.read(stack.grid.window)
+
+
+def read_inputs(imagery, shots, options):
+    return AgeModel.from_keywords(options).read(InputFiles.of(imagery, shots, options))
 
 
 def command(*arguments):

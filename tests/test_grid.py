@@ -36,7 +36,9 @@ def test_overlap_is_the_shared_pixels(first, second):
 @given(windows, st.integers(5, 17), st.integers(5, 17))
 def test_a_store_reads_any_window_like_a_padded_array(tmp_path_factory, window, height, width):
     values, extent = np.arange(1, 2 * 23 * 31 + 1).reshape(2, 23, 31), Window(0, 0, 23, 31)
-    store = Store(tmp_path_factory.mktemp("store"), extent, (height, width), (2,), "uint16")
+    store = Store(
+        folder=tmp_path_factory.mktemp("store"), extent=extent, piece_shape=(height, width), layers=(2,), dtype="uint16"
+    )
     for piece in extent.split(height, width):
         store.write(piece, values[(..., *piece.within(extent))])
     expected = np.pad(values, ((0, 0), (60, 60), (60, 60)))[(..., *window.within(extent.grown(60)))]

@@ -2,38 +2,50 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from typing import Unpack
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal, Unpack
 
 import numpy as np
+from pydantic import BeforeValidator, Field
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, Indexes
 from bldage_map.assessment import draws as drawing
-from bldage_map.assessment.testbed import Method, Testbed, open_testbed
+from bldage_map.assessment.truth import KnownCity
 from bldage_map.decision.validation import class_f1, confusion
-from bldage_map.engine.describing import source_name
 from bldage_map.errors import InputError
+from bldage_map.model import AgeModel
 from bldage_map.products.charts import Series, line_chart
 from bldage_map.products.outputs import output_path
 from bldage_map.products.publishing import claim
+from bldage_map.progress import Reporter
 from bldage_map.public import public
-from bldage_map.recipes import load_recipe
+from bldage_map.recipes import RecipeInput
+from bldage_map.recording import source_name
+from bldage_map.settings.base import Settings, Whole
 from bldage_map.settings.computing import Computing
-from bldage_map.settings.keywords import ImageryInput, LabelInput, RunOptions
-from bldage_map.settings.shares import parse_shares
+from bldage_map.settings.files import TRUTH, LabelFile
+from bldage_map.settings.inputs import InputFiles
+from bldage_map.settings.keywords import ImageryInput, LabelInput, PathInput, RunOptions
+from bldage_map.settings.lists import parse_whole_numbers
 
-CARD_SIZES, CARD_DRAWS = (5, 25, 50, 100, 200), 5
-PROTOCOLS = ("card", "organisers")
+CARD_SIZES = (5, 25, 50, 100, 200)
+CARD_DRAWS = 5
 MAX_DRAWS = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Score:
-    """Means over the draws. `share_error` is the share of the map that would have to change class for the
-    mapped shares to be the true ones. `confusion` is summed, with a row for each true class."""
+    """Means over the draws for one number of shots.
+
+    Attributes
+    ----------
+    share_error : float
+        The share of the map that would have to change class for the mapped shares to be the true ones.
+    confusion : list of lists
+        Summed over the draws, with a row for each true class.
+    """
 
     shots_per_class: int
     macro_f1: float
@@ -44,7 +56,7 @@ class Score:
     confusion: list[list[int]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RecipeScores:
     """`random` scores pixels among the shots; `spatial` scores districts that had none."""
 
@@ -55,13 +67,55 @@ class RecipeScores:
     spatial: list[Score]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Evaluation:
+    """The scores of some recipes on one city.
+
+    Attributes
+    ----------
+    recipes : list of RecipeScores
+        In the order given.
+    classes, pixels_per_class, protocol, draws
+        What they were scored on.
+    """
+
     classes: list[str]
     pixels_per_class: list[int]
     protocol: str
     draws: list[int]
     recipes: list[RecipeScores]
+
+    def __repr__(self) -> str:
+        means = ", ".join(f"{scores.recipe} {scores.mean_macro_f1:.3f}" for scores in self.recipes)
+        return f"Evaluation(mean macro F1: {means})"
+
+
+def _sizes(given: object) -> list[int]:
+    sizes = parse_whole_numbers(given)
+    if sizes is None or min(sizes, default=1) < 1:
+        raise ValueError("It must be whole numbers from 1 up, like 5,25,50")
+    return sorted(set(sizes))
+
+
+class _Protocol(Settings):
+    protocol: Literal["card", "organisers"] = "card"
+    n: Annotated[tuple[int, ...], BeforeValidator(_sizes)] = ()
+    draws: Whole | None = Field(None, ge=1, le=MAX_DRAWS)
+    first_draw: Whole = Field(0, ge=0)
+    spatial_draws: Whole = Field(1, ge=0, le=MAX_DRAWS)
+
+    @property
+    def is_organisers(self) -> bool:
+        return self.protocol == "organisers"
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return self.n or (drawing.ORGANISERS_SIZES if self.is_organisers else CARD_SIZES)
+
+    @property
+    def numbers(self) -> range:
+        count = self.draws or (drawing.ORGANISERS_DRAWS if self.is_organisers else CARD_DRAWS)
+        return range(self.first_draw, self.first_draw + count)
 
 
 @public(RunOptions)
@@ -69,109 +123,151 @@ def evaluate(
     city: ImageryInput,
     truth: LabelInput,
     *,
-    recipes: Sequence[str | os.PathLike[str]] = (),
-    shots_per_class: Sequence[int] = (),
+    recipes: RecipeInput | Sequence[RecipeInput] = (),
+    shots_per_class: str | Sequence[int] = (),
     draws: int | None = None,
     first_draw: int = 0,
     spatial_draws: int = 1,
     protocol: str = "card",
     class_shares: str | Sequence[float] | None = None,
-    plot: str | os.PathLike[str] | None = None,
+    plot: PathInput | None = None,
     overwrite: bool = False,
     **options: Unpack[RunOptions],
 ) -> Evaluation:
-    """Draw shots from the truth, map with each recipe, and score the other pixels."""
-    named: Sequence[str | os.PathLike[str] | None] = [recipes] if isinstance(recipes, str) else recipes or [None]
-    loaded, organisers = [load_recipe(name) for name in named], protocol == "organisers"
-    sizes = sorted(set(shots_per_class)) or (drawing.ORGANISERS_SIZES if organisers else CARD_SIZES)
-    count = (drawing.ORGANISERS_DRAWS if organisers else CARD_DRAWS) if draws is None else draws
-    _check_settings(protocol, sizes, count, first_draw, spatial_draws)
-    numbers, reporter = range(first_draw, first_draw + count), Computing.from_keywords(options).reporter
+    """Score recipes on a city whose years are known: draw shots from the truth, map, and score the other pixels.
+
+    Parameters
+    ----------
+    city, class_shares, **options
+        As for `map_city`.
+    truth : path, GeoDataFrame or DataArray
+        The known years, read as shots are.
+    recipes : one recipe or a list of them
+        The default is ``final2-plus``.
+    shots_per_class : sequence of int
+        The default is 5, 25, 50, 100 and 200.
+    draws, first_draw : int
+        How many draws for each number of shots (5), and the first one's number.
+    spatial_draws : int
+        How many draws in five spatial folds.
+    protocol : {"card", "organisers"}
+        Whose draws: those of FINAL-2's model card, or of the Hack4Dev organisers.
+    plot : path, optional
+        An SVG file for macro F1 against the number of shots.
+    overwrite : bool
+        Whether to replace it.
+
+    Returns
+    -------
+    Evaluation
+    """
+    given = {"n": shots_per_class, "draws": draws, "first_draw": first_draw, "spatial_draws": spatial_draws}
+    settings = _Protocol.from_keywords(given | {"protocol": protocol})
+    if settings.is_organisers and first_draw:
+        raise InputError("The organisers' draws come from one generator, and start at 0. Leave out --first-draw.")
+    named = list(recipes) if isinstance(recipes, list | tuple) else [recipes]
+    keywords = {**options, "class_shares": class_shares, "quiet": True}
+    models = [AgeModel.from_keywords(keywords | {"recipe": recipe}) for recipe in named or [None]]
+    files = replace(InputFiles.of(city, None, options), shots=LabelFile.several(truth, TRUTH, options))
+    chart = output_path(plot, (".svg",)) if plot else None
+
     with ExitStack() as stack:
-        bed = stack.enter_context(open_testbed(city, truth, loaded, options))
-        chart = output_path(plot, (".svg",)) if plot else None
-        publication = stack.enter_context(claim([chart], bed.inputs.files, overwrite)) if chart else None
-        shares = None if class_shares is None else np.array(parse_shares(class_shares, bed.inputs.breaks.class_count))
-        picks, results = _picks(bed, sizes, numbers, organisers), []
-        for recipe in loaded:
-            method, random, spatial = bed.prepare(recipe), [], []
-            for n in sizes:
-                random.append(_score(n, [random_confusion(bed, method, picked, shares) for picked in picks[n]]))
-                away = [spatial_confusion(bed, method, n, first_draw + draw, shares) for draw in range(spatial_draws)]
-                spatial += [_score(n, away)] if away else []
-                reporter.note(f"{recipe.name}, {n} shots a class: macro F1 {random[-1].macro_f1:.3f}")
-            mean = float(np.mean([score.macro_f1 for score in random]))
-            results.append(RecipeScores(recipe.name, source_name(bed.inputs, recipe), mean, random, spatial))
+        known = KnownCity.read(files, stack.enter_context(models[0]))
+        publication = stack.enter_context(claim([chart], known.inputs.paths, overwrite)) if chart else None
+        for model in models:
+            known.require_learnable(model)
+        picks = _picks(known, settings)
+        reporter = Computing.from_keywords(options).reporter
+        results = [_score_recipe(model, known, picks, settings, reporter) for model in models]
         if chart and publication:
             publication.aside(chart).write_text(_chart(results), "utf-8")
             publication.publish()
-        return Evaluation(
-            bed.inputs.class_names, bed.truth.per_class(bed.inputs.breaks.class_count), protocol, list(numbers), results
-        )
+    return Evaluation(
+        classes=known.inputs.class_names,
+        pixels_per_class=known.truth.per_class(known.inputs.breaks.class_count),
+        protocol=protocol,
+        draws=list(settings.numbers),
+        recipes=results,
+    )
 
 
-def random_confusion(bed: Testbed, method: Method, picked: Array, shares: Array | None = None) -> Array:
-    mapped = bed.run(method, picked, known_shares=shares).classes
-    return confusion(np.delete(bed.truth.classes, picked), np.delete(mapped, picked), bed.inputs.breaks.class_count)
-
-
-def spatial_confusion(bed: Testbed, method: Method, n: int, draw: int, shares: Array | None = None) -> Array:
-    """Each fold is mapped from shots in the others."""
-    folds, mapped = drawing.spatial_folds(*np.divmod(bed.truth.pixels, bed.grid.width)), bed.truth.classes.copy()
-    for fold in np.unique(folds):
-        picked = drawing.card_draw(bed.truth.classes, n, draw, among=folds != fold)
-        mapped[folds == fold] = bed.run(method, picked, known_shares=shares).classes[folds == fold]
-    return confusion(bed.truth.classes, mapped, bed.inputs.breaks.class_count)
-
-
-def _check_settings(protocol: str, sizes: Sequence[int], draws: int, first_draw: int, spatial_draws: int) -> None:
-    if protocol not in PROTOCOLS:
-        raise InputError(f"Unknown protocol {protocol!r}. Choose from {', '.join(PROTOCOLS)}.")
-    if min(sizes) < 1 or not 1 <= draws <= MAX_DRAWS or first_draw < 0 or not 0 <= spatial_draws <= MAX_DRAWS:
-        raise InputError(
-            f"Give --n of 1 or more, --draws from 1 to {MAX_DRAWS}, --spatial-draws from 0 to {MAX_DRAWS}, and "
-            "--first-draw of 0 or more."
-        )
-    if protocol == "organisers" and first_draw:
-        raise InputError("The organisers' draws come from one generator, and start at 0. Leave out --first-draw.")
-
-
-def _picks(bed: Testbed, sizes: Sequence[int], numbers: range, organisers: bool) -> dict[int, list[Array]]:
-    classes = bed.truth.classes
-    for name, size in zip(bed.inputs.class_names, bed.truth.per_class(bed.inputs.breaks.class_count), strict=True):
-        if size <= max(sizes):
+def _picks(known: KnownCity, settings: _Protocol) -> dict[int, list[Indexes]]:
+    """For each number of shots, each draw's indexes into the truth."""
+    classes = known.truth.classes
+    most = max(settings.sizes)
+    sizes = known.truth.per_class(known.inputs.breaks.class_count)
+    for name, size in zip(known.inputs.class_names, sizes, strict=True):
+        if size <= most:
             raise InputError(
-                f"The truth has {size:,} pixels from {name}: too few to draw {max(sizes)} shots and score the rest. "
+                f"The truth has {size:,} pixels from {name}: too few to draw {most} shots and score the rest. "
                 "Give a smaller --n, or other --breaks."
             )
-    if organisers:
-        return drawing.organisers_draws(classes, *np.divmod(bed.truth.pixels, bed.grid.width), sizes, len(numbers))
-    return {n: [drawing.card_draw(classes, n, draw) for draw in numbers] for n in sizes}
+    if settings.is_organisers:
+        return drawing.organisers_draws(classes, *known.positions, settings.sizes, len(settings.numbers))
+    return {size: [drawing.card_draw(classes, size, draw) for draw in settings.numbers] for size in settings.sizes}
 
 
-def _score(n: int, confusions: list[Array]) -> Score:
+def _score_recipe(
+    model: AgeModel, known: KnownCity, picks: dict[int, list[Indexes]], settings: _Protocol, reporter: Reporter
+) -> RecipeScores:
+    truth = known.truth.classes
+    class_count = model.breaks.class_count
+    spatial_draws = range(settings.first_draw, settings.first_draw + settings.spatial_draws)
+    random = []
+    spatial = []
+    with model:
+        for size, draws in picks.items():
+            random.append(_score(size, [confusion_among_shots(known, model, picked) for picked in draws]))
+            if spatial_draws:
+                mapped = [known.classes_from_afar(model, size, draw) for draw in spatial_draws]
+                spatial.append(_score(size, [confusion(truth, classes, class_count) for classes in mapped]))
+            reporter.note(f"{model.recipe.name}, {size} shots a class: macro F1 {random[-1].macro_f1:.3f}")
+    return RecipeScores(
+        recipe=model.recipe.name,
+        source=source_name(known.inputs, model.recipe),
+        mean_macro_f1=float(np.mean([score.macro_f1 for score in random])),
+        random=random,
+        spatial=spatial,
+    )
+
+
+def confusion_among_shots(known: KnownCity, model: AgeModel, picked: Indexes) -> Array:
+    """Of the pixels that were not `picked` as shots."""
+    mapped = known.classes_from(model, picked)
+    return confusion(np.delete(known.truth.classes, picked), np.delete(mapped, picked), model.breaks.class_count)
+
+
+def _score(shots_per_class: int, confusions: list[Array]) -> Score:
     matrices = np.array(confusions)
     per_class = class_f1(matrices)
     macro = np.nanmean(per_class, axis=1)
-    misplaced = np.abs(matrices.sum(axis=1) - matrices.sum(axis=2)).sum(axis=1) / 2 / matrices.sum(axis=(1, 2))
+    misplaced = np.abs(matrices.sum(axis=1) - matrices.sum(axis=2)).sum(axis=1) / 2
     return Score(
-        n, float(macro.mean()), float(macro.std()), macro.tolist(), per_class.mean(axis=0).tolist(),
-        float(misplaced.mean()), matrices.sum(axis=0).tolist(),
-    )  # fmt: skip
+        shots_per_class=shots_per_class,
+        macro_f1=float(macro.mean()),
+        macro_f1_std=float(macro.std()),
+        macro_f1_by_draw=macro.tolist(),
+        class_f1=per_class.mean(axis=0).tolist(),
+        share_error=float(np.mean(misplaced / matrices.sum(axis=(1, 2)))),
+        confusion=matrices.sum(axis=0).tolist(),
+    )
 
 
 def _chart(results: list[RecipeScores]) -> str:
-    series = [
-        Series(
-            result.recipe + note,
-            [s.shots_per_class for s in scores],
-            [s.macro_f1 for s in scores],
-            index,
-            [s.macro_f1_std for s in scores],
-            bool(note),
-        )
-        for index, result in enumerate(results)
-        for note, scores in (("", result.random), (", away from the shots", result.spatial))
-        if scores
-    ]
+    series = []
+    for index, result in enumerate(results):
+        series.append(_series(result.recipe, result.random, colour=index, dashed=False))
+        if result.spatial:
+            series.append(_series(f"{result.recipe}, away from the shots", result.spatial, colour=index, dashed=True))
     return line_chart(series, "Shots a class", "Macro F1", log_x=True)
+
+
+def _series(name: str, scores: list[Score], *, colour: int, dashed: bool) -> Series:
+    return Series(
+        name=name,
+        x=[score.shots_per_class for score in scores],
+        y=[score.macro_f1 for score in scores],
+        colour=colour,
+        spread=[score.macro_f1_std for score in scores],
+        dashed=dashed,
+    )

@@ -10,7 +10,7 @@ import numpy as np
 
 from bldage_map.arrays import Array, PixelNumbers
 from bldage_map.assessment.points import claim_points, write_points
-from bldage_map.engine.survey import pixel_numbers
+from bldage_map.engine.blocks import pixel_numbers
 from bldage_map.errors import InputError
 from bldage_map.products.stored import StoredMap
 from bldage_map.public import public
@@ -120,7 +120,7 @@ def _pixels_at(stored: StoredMap, ranks: list[Array]) -> PixelNumbers:
     found: list[list[int]] = [[] for _ in ranks]
     for window, classes in stored.mapped_windows():
         for index, wanted in enumerate(ranks):
-            members = pixel_numbers(classes == index + 1, window, stored.grid.width)
+            members = pixel_numbers(classes == index + 1, window, stored.grid)
             here = wanted[(wanted >= passed[index]) & (wanted < passed[index] + len(members))]
             found[index] += members[here - passed[index]].tolist()
             passed[index] += len(members)

@@ -2,36 +2,43 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
-from bldage_map.arrays import Array, hashed_subset, position_hash
+from bldage_map.arrays import NO_PIXELS, PixelNumbers, hashed_subset, position_hash
 from bldage_map.assessment.points import claim_points, write_points
 from bldage_map.assessment.selection import CANDIDATES, most_informative
-from bldage_map.engine.featurise import has_imagery
-from bldage_map.engine.fitting import gate_correction
-from bldage_map.engine.groundwork import Preparation
-from bldage_map.engine.inputs import ShotsInput, read_inputs
-from bldage_map.engine.session import open_workspace, survey_city
+from bldage_map.engine.feature_space import FeatureSpace, featurise_cities
+from bldage_map.engine.fitting import city_axes, correct_gate, fit_anchor
 from bldage_map.engine.shots import training_shots
-from bldage_map.engine.survey import City, pixel_numbers
-from bldage_map.estimators.model import Groundwork
-from bldage_map.estimators.rows import Pixels
-from bldage_map.grid import Window
+from bldage_map.engine.survey import City
+from bldage_map.engine.workspace import Workspace
+from bldage_map.estimators.protocol import Pixels
+from bldage_map.inputs.reading import Inputs
+from bldage_map.model import AgeModel
 from bldage_map.public import public
-from bldage_map.recipes import Source, load_recipe
-from bldage_map.settings.computing import Computing
-from bldage_map.settings.keywords import ImageryInput, RunOptions
+from bldage_map.recipes import SourceSettings
+from bldage_map.settings.inputs import InputFiles
+from bldage_map.settings.keywords import ImageryInput, PathInput, RunOptions, ShotsInput
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Suggestion:
+    """A file of places to label.
+
+    Attributes
+    ----------
+    path : Path
+        The GeoPackage.
+    points : int
+        How many places it holds; fewer than were asked for if the city has no room.
+    shots_known : int
+        How many shots there were already.
+    """
+
     path: Path
     points: int
     shots_known: int
@@ -43,66 +50,77 @@ def suggest(
     shots: ShotsInput = None,
     *,
     count: int,
-    output: str | os.PathLike[str],
+    output: PathInput,
     overwrite: bool = False,
     **options: Unpack[RunOptions],
 ) -> Suggestion:
-    """Write a GeoPackage of up to `count` places to label, the most useful first."""
-    inputs, recipe = read_inputs(city, shots, options), load_recipe(None)
-    with (
-        claim_points(output, count, inputs.files, overwrite) as publication,
-        open_workspace(options, Computing.from_keywords(options).reporter) as workspace,
-    ):
-        surveyed, inputs = survey_city(inputs, workspace)
-        labels, runner = inputs.shots, workspace.runner
-        # The simulated source knows too little of a real city to steer the picks.
-        recipe = recipe if inputs.source else replace(recipe, source=Source(use=False))
-        preparation = Preparation(inputs, surveyed, recipe, workspace)
-        groundwork, answered = preparation.groundwork(), np.empty(0, np.int64)
-        if labels:
-            answered = np.union1d(
-                training_shots(labels).pixels, labels.unbuilt[has_imagery(surveyed, labels.unbuilt, runner)]
-            )
-        # Each round gets fresh candidates.
-        pool = _mapped_sample(surveyed, 2 * max(CANDIDATES, count), workspace.seed + (labels.total if labels else 0))
-        pool = np.setdiff1d(pool, np.concatenate([answered, labels.pixels, labels.unanswered]) if labels else answered)
-        if correction := gate_correction(preparation, groundwork):
-            pool = pool[
-                correction.keeps(groundwork.scaler.apply(preparation.featuriser.table(pool, runner, "Features")))
-            ]
-        pool = pool[hashed_subset(pool, max(CANDIDATES, count + count // 2), workspace.seed + 1)]
-        features_of = partial(preparation.featuriser.table, runner=runner, label="Features")
-        picked = choose(groundwork, pool, answered, features_of, surveyed.grid.width, count)
-        write_points(publication, picked, surveyed.grid)
-    return Suggestion(Path(output), len(picked), int(labels.trains.sum()) if labels else 0)
+    """Write places to label, the most useful first.
+
+    Parameters
+    ----------
+    city, shots, **options
+        As for `map_city`. The shots are those labelled so far, if any.
+    count : int
+        How many places in all.
+    output : path
+        A GeoPackage. One with years filled in is never replaced.
+    overwrite : bool
+        Whether to replace one without.
+
+    Returns
+    -------
+    Suggestion
+    """
+    with AgeModel.from_keywords(options) as model:
+        inputs = model.read(InputFiles.of(city, shots, options))
+        with claim_points(output, count, inputs.paths, overwrite) as publication:
+            picked, inputs = choose_places(model, inputs, count)
+            write_points(publication, picked, inputs.stack.grid)
+    shots_known = int(inputs.shots.trains.sum()) if inputs.shots else 0
+    return Suggestion(path=Path(output), points=len(picked), shots_known=shots_known)
 
 
-def choose(
-    groundwork: Groundwork,
-    pool: Array,
-    answered: Array,
-    features_of: Callable[[Array], Array],
-    width: int,
-    count: int,
-) -> Array:
-    """Pixels from the `pool`, given those that are `answered` already."""
+def choose_places(model: AgeModel, inputs: Inputs, count: int) -> tuple[PixelNumbers, Inputs]:
+    """The pixels to label, best first, and the inputs without the shots that have no imagery."""
+    # The simulated source knows too little of a real city to steer the picks.
+    recipe = model.recipe if inputs.source else model.recipe.but(source=SourceSettings(use=False))
+    with model.workspace() as workspace:
+        city, inputs = model.survey(inputs, workspace)
+        space = featurise_cities(city, inputs.source, model.breaks, recipe, workspace)
+        anchor = fit_anchor(space, recipe, workspace)
 
-    def described(pixels: Array) -> Pixels:
-        scaled = groundwork.scaler.apply(features_of(pixels))
-        return Pixels(scaled, *np.divmod(pixels, width), groundwork.anchor.probabilities(scaled))
+        def described(pixels: PixelNumbers) -> Pixels:
+            features = space.featuriser.table(pixels, workspace.runner, "Features")
+            return anchor.judge(features, *np.divmod(pixels, city.grid.width))
 
-    if not len(pool):
-        return pool
-    chosen: Array = pool[most_informative(described(pool), described(answered), groundwork.axes, count)]
-    return chosen
+        answered = NO_PIXELS
+        if inputs.shots:
+            unbuilt = inputs.shots.unbuilt[city.has_imagery(inputs.shots.unbuilt, workspace.runner)]
+            answered = np.union1d(training_shots(inputs.shots).pixels, unbuilt)
+        candidates = _candidates(space, inputs, count, workspace)
+        if not len(candidates):
+            return candidates, inputs
+        best = most_informative(described(candidates), described(answered), city_axes(space, workspace), count)
+    return candidates[best], inputs
 
 
-def _mapped_sample(city: City, count: int, seed: int) -> Array:
+def _candidates(space: FeatureSpace, inputs: Inputs, count: int, workspace: Workspace) -> PixelNumbers:
+    shots = inputs.shots
+    # Each round gets fresh candidates.
+    seed = workspace.seed + (shots.total if shots else 0)
+    pool = _mapped_sample(space.featuriser.city, 2 * max(CANDIDATES, count), seed)
+    if shots:
+        pool = np.setdiff1d(pool, np.union1d(inputs.answered_pixels, shots.unanswered))
+    if correction := correct_gate(None if inputs.mask else shots, space, workspace):
+        pool = pool[correction.keeps(space.featuriser.table(pool, workspace.runner, "Features"))]
+    return np.asarray(pool[hashed_subset(pool, max(CANDIDATES, count + count // 2), workspace.seed + 1)])
+
+
+def _mapped_sample(city: City, count: int, seed: int) -> PixelNumbers:
     """From every block, unlike the survey's sample, so that no district is out of reach."""
-
-    def of_block(block: Window) -> Array:
-        pixels = pixel_numbers(city.mapped.read(block), block, city.grid.width)
-        some: Array = pixels[position_hash(pixels, seed) < count / city.mapped_pixels]
-        return some
-
-    return np.sort(np.concatenate([of_block(block) for block in city.mapped_per_block]))
+    rate = count / city.mapped_pixels
+    chosen = []
+    for block in city.mapped_per_block:
+        pixels = city.mapped_in(block)
+        chosen.append(pixels[position_hash(pixels, seed) < rate])
+    return np.sort(np.concatenate(chosen))

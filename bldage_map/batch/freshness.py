@@ -68,7 +68,7 @@ def still_being_written(job: Job) -> str | None:
 
 def fingerprints(job: Job) -> dict[str, str]:
     """One digest for each thing that a map depends on. They hold no paths, so a project can be moved."""
-    found = {"version": VERSION, "settings": _settings_digest(job), "recipe": digest(job.recipe)}
+    found = {"version": VERSION, "settings": _settings_digest(job), "recipe": digest(job.recipe.to_table())}
     for key, files in job.files_by_key.items():
         paths = [path for file in files for path in paths_of(file)]
         if key in _IMAGERY_KEYS:

@@ -15,8 +15,8 @@ from bldage_map.batch.manifest import read_manifest
 from bldage_map.batch.state import BatchResult, CityStatus, State
 from bldage_map.batch.status import require_own_status, write_status
 from bldage_map.batch.supervisor import Supervisor
-from bldage_map.engine.record import now
 from bldage_map.errors import InputError
+from bldage_map.products.record import now
 from bldage_map.products.stored import read_json
 from bldage_map.progress import ProgressCallback
 from bldage_map.public import public

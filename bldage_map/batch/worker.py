@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import psutil
 
@@ -24,7 +24,6 @@ from bldage_map.errors import InputChangedError, explain
 from bldage_map.products.publishing import OutputBusyError, Publication, claim
 from bldage_map.products.stored import read_json
 from bldage_map.progress import Progress, ProgressCallback
-from bldage_map.settings.keywords import MapOptions
 from bldage_map.spelling import as_keywords
 from bldage_map.urls import scrub_library_logs
 
@@ -81,13 +80,13 @@ def _map_if_needed(job: Job, publication: Publication) -> CityStatus:
 
 
 def _stage_map(job: Job, publication: Publication, made_from: dict[str, str]) -> None:
-    from bldage_map.engine.mapping import map_aside
+    # The engine loads only if a city has to be mapped.
+    from bldage_map.mapping import stage_map
+    from bldage_map.model import AgeModel
 
-    entry = json.loads(job.entry_json)
-    given = {key: value for key, value in entry.items() if key in MapOptions.__annotations__}
-    parsed = {"years": job.inputs.city.years, "class_shares": job.class_shares, "seed": job.settings.seed}
-    options = cast(MapOptions, given | parsed | dict(job.computing))
-    map_aside(job.inputs.city.data, entry.get("shots"), publication, options, made_from, job.zones)
+    method = {"recipe": job.recipe, "breaks": job.breaks, "class_shares": job.class_shares, "seed": job.settings.seed}
+    model = AgeModel.from_keywords(method | dict(job.computing))
+    stage_map(model, job.inputs, publication, batch=made_from, zones=job.zones)
 
 
 def main() -> None:

@@ -10,8 +10,8 @@ import bldage_map
 from bldage_map.cli import shared
 
 if TYPE_CHECKING:
-    from bldage_map.engine.inspecting import Inspection
-    from bldage_map.engine.record import LabelSummary
+    from bldage_map.inspecting import Inspection
+    from bldage_map.products.record import LabelSummary
 
 
 @click.command("inspect", cls=shared.Command)

@@ -10,7 +10,7 @@ import bldage_map
 from bldage_map.cli import shared
 
 if TYPE_CHECKING:
-    from bldage_map.engine.record import MapResult
+    from bldage_map.products.record import MapResult
 
 _DOUBTFUL_SHOWN = 5
 

@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+from pydantic import StrictBool
 
 from bldage_map.arrays import Array
 from bldage_map.kernels import kernel
+from bldage_map.settings.base import Settings, within
 
 # Undamped, the plug-in rule swings between extremes.
 _DAMPING = 0.3
 _ROUNDS = 30
+
+
+class Decision(Settings):
+    rule: Literal["macro-f1", "most-probable"] = "macro-f1"
+    tau: float = within(0.0, 0, 2)
+    estimate_shares: StrictBool = False
+    keep_labels: StrictBool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,12 @@ import numpy as np
 
 from bldage_map.arrays import Array
 from bldage_map.kernels import kernel
+from bldage_map.settings.base import Settings, within
+
+
+class Smoothing(Settings):
+    radius: float = within(6.0, 1, 32)
+    strength: float = within(0.5, 0, 1)
 
 
 def disc(radius: float) -> Array:
@@ -17,6 +23,17 @@ def disc(radius: float) -> Array:
     reach = math.floor(radius)
     offsets = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).T
     return np.ascontiguousarray(offsets[np.hypot(*offsets.T) <= radius])
+
+
+def halo_of(smoothing: Smoothing | None) -> int:
+    """At least the one pixel that confidence looks at."""
+    return math.floor(smoothing.radius) if smoothing else 1
+
+
+def smoothed(probabilities: Array, smoothing: Smoothing | None) -> Array:
+    """Of (class, y, x) probabilities that include the halo."""
+    settings = smoothing or Smoothing(radius=1, strength=0)
+    return smooth(probabilities, halo_of(smoothing), settings.radius, settings.strength)
 
 
 def smooth(probabilities: Array, halo: int, radius: float, strength: float) -> Array:

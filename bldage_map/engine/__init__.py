@@ -1,1 +1,1 @@
-"""The five steps on Dask: survey, fit, predict, decide and publish."""
+"""The method run over a city in blocks, on Dask, with scratch files and a cache."""

@@ -1,4 +1,4 @@
-"""Disposable results keyed by content, and the scratch folders of runs."""
+"""Disposable results keyed by content, and the home of the scratch folders."""
 
 from __future__ import annotations
 
@@ -20,13 +20,15 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from bldage_map.arrays import Array
-from bldage_map.errors import InputError, require_utf8_name
+from bldage_map.engine.cluster import ClusterLostError
+from bldage_map.engine.scratch import LOCK_NAME, Scratch
+from bldage_map.errors import CancelledError, InputError, WriteError, require_utf8_name
 from bldage_map.fingerprints import code_digest, digest
-from bldage_map.folders import try_writing_in
+from bldage_map.folders import try_writing_in, write_whole
 
 MAX_BYTES = 2 * 2**30
 _ABANDONED_SECONDS = 3 * 24 * 3600
-Arrays = list[Array]
+Arrays = dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -69,15 +71,12 @@ class Cache:
     def scratch_root(self) -> Path:
         return self.root / "bldage-scratch"
 
-    def holds(self, key: tuple[object, ...]) -> bool:
-        return self._path(key).exists()
-
     def remember(self, key: tuple[object, ...], compute: Callable[[], Arrays]) -> Arrays:
         path = self._path(key)
         # The archive's checksums expose damage, and a damaged entry is only a missing one.
         with suppress(OSError, ValueError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile):
             with zipfile.ZipFile(path) as archive:
-                arrays = [_load(archive, f"arr_{index}.npy") for index in range(len(archive.namelist()))]
+                arrays = {name.removesuffix(".npy"): _load(archive, name) for name in archive.namelist()}
             os.utime(path)
             return arrays
         arrays = compute()
@@ -88,50 +87,52 @@ class Cache:
         return self.results / f"{digest(code_digest(), *key)}.npz"
 
     def _keep(self, path: Path, arrays: Arrays) -> None:
-        partial = path.with_name(f"{uuid.uuid4().hex}.npz")
-        try:
-            np.savez(partial, *arrays)
-            partial.replace(path)
+        # A full disk, or another run's eviction, costs only the reuse.
+        with suppress(OSError):
+            with write_whole(path) as draft, draft.open("wb") as file:
+                np.savez(file, **arrays)  # type: ignore[arg-type]
             self._evict()
-        except OSError:
-            # A full disk, or another run's eviction, costs only the reuse.
-            partial.unlink(missing_ok=True)
 
     def _evict(self) -> None:
-        entries = sorted(((path.stat(), path) for path in self.results.glob("*.npz")), key=lambda e: -e[0].st_mtime)
+        statuses = {path: path.stat() for path in self.results.iterdir()}
         total = 0
-        for status, path in entries:
-            total += status.st_size
+        for path in sorted(statuses, key=lambda path: statuses[path].st_mtime, reverse=True):
+            total += statuses[path].st_size
             if total > self.max_bytes:
                 path.unlink(missing_ok=True)
 
-    @contextmanager
-    def scratch(
-        self, owner: Path | None = None, keep_after: type[Exception] | tuple[type[Exception], ...] = ()
-    ) -> Iterator[Path]:
-        """A folder for one run. If the run for an `owner` output is stopped, the next finds its work there.
-
-        The same holds after an error of the kind `keep_after`.
-        """
+    def open_scratch(self, output: Path | None = None) -> Scratch:
+        """A folder for one run. The next run for the same `output` finds there whatever was kept."""
         self._clear_abandoned()
-        folder = self.scratch_root / (digest(code_digest(), str(owner)) if owner else uuid.uuid4().hex)
-        folder.mkdir(exist_ok=True)
-        resumable = False
+        return Scratch(self.scratch_root / (digest(code_digest(), str(output)) if output else uuid.uuid4().hex))
+
+    def is_worth_resuming(self, output: Path | None, error: BaseException | None) -> bool:
+        """Whether the scratch files of a run for `output` should outlive the error that ended it."""
+        if output is None:
+            return False
+        if isinstance(error, WriteError):
+            # Tiles outlive a full output disk, unless they are what fills it.
+            return output.parent.stat().st_dev != self.scratch_root.stat().st_dev
+        return isinstance(error, KeyboardInterrupt | SystemExit | CancelledError | ClusterLostError)
+
+    @contextmanager
+    def scratch(self, output: Path | None = None, keep_after: type[Exception] = CancelledError) -> Iterator[Scratch]:
+        """A scratch folder for a block of code. It is also kept after an error of the kind `keep_after`."""
+        folder = self.open_scratch(output)
+        keep = False
         try:
-            with FileLock(folder / "lock"):
-                yield folder
+            yield folder
         except BaseException as error:
-            resumable = owner is not None and isinstance(error, (KeyboardInterrupt, SystemExit, keep_after))
+            keep = self.is_worth_resuming(output, error) or (output is not None and isinstance(error, keep_after))
             raise
         finally:
-            if not resumable:
-                shutil.rmtree(folder, ignore_errors=True)
+            folder.close(keep=keep)
 
     def _clear_abandoned(self) -> None:
         for folder in self.scratch_root.iterdir():
             with suppress(OSError, Timeout):
                 if time.time() - folder.stat().st_mtime > _ABANDONED_SECONDS:
-                    with FileLock(folder / "lock", timeout=0):
+                    with FileLock(folder / LOCK_NAME, timeout=0):
                         pass
                     shutil.rmtree(folder)
 

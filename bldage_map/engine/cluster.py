@@ -10,8 +10,6 @@ from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from bldage_map.errors import BldageError, InputError
 from bldage_map.fingerprints import code_digest
 
@@ -65,17 +63,11 @@ def _require_workers(client: Any, address: str) -> None:
         raise InputError(
             f"The scheduler at {address} has no worker. Start some with `dask worker {address}`."
         ) from error
-    versions = set(client.run(_prepare_worker, on_error="return").values())
+    versions = set(client.run(code_digest, on_error="return").values())
     if versions != {code_digest()}:
         raise InputError(
             f"The workers of {address} run other versions of bldage-map or its libraries. Install the same on each."
         )
-
-
-def _prepare_worker() -> str:
-    """Workers that join later are started by a nanny, which limits BLAS itself."""
-    threadpool_limits(1, "blas")
-    return code_digest()
 
 
 def gather(client: Any, futures: list[Any], advance: Callable[[], None]) -> list[Any]:

@@ -1,151 +1,126 @@
-"""Step 4: sample the smoothed probabilities for the city-wide rule, then apply it block by block."""
+"""Step 5: sample the smoothed probabilities for the city-wide rule, then apply it to any window."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
-from bldage_map import recipes
-from bldage_map.arrays import Array, position_hash
-from bldage_map.decision.confidence import distances_to
-from bldage_map.decision.decider import Decided, Decider, Sample, halo_of, smoothed
-from bldage_map.engine.runner import BLOCK, Runner
+from bldage_map.arrays import Array, Classes, PixelNumbers, position_hash
+from bldage_map.decision.city_rule import CityRule, RuleSample, values_of_labels
+from bldage_map.decision.smoothing import Smoothing, halo_of, smoothed
+from bldage_map.engine import blocks as blocking
+from bldage_map.engine.predict import ProbabilityMap
+from bldage_map.engine.runner import Runner
 from bldage_map.engine.store import Store
-from bldage_map.engine.survey import hashed_blocks, pixel_numbers
+from bldage_map.engine.workspace import Workspace
 from bldage_map.grid import Grid, Window
 from bldage_map.labels.masks import PixelSet
+from bldage_map.variables import VARIABLES, Variable
 
 RULE_SAMPLE_PIXELS = 60_000
-FAR_METRES = 1000
 _RULE_SAMPLE_BLOCKS = 256
 
 
-class Probabilities(Protocol):
-    def read(self, window: Window) -> Array:
-        """(class, y, x), and 0 where unmapped."""
-
-
-def rule_sample(
-    probabilities: Probabilities,
-    grid: Grid,
-    sizes: dict[Window, int],
-    smoothing: recipes.Smoothing | None,
-    runner: Runner,
-    seed: int,
-) -> Sample:
-    """Pixels chosen by hash. `sizes` counts each block's pixels."""
-    blocks = hashed_blocks(list(sizes), grid, _RULE_SAMPLE_BLOCKS, seed)
-    rate = RULE_SAMPLE_PIXELS / sum(sizes[block] for block in blocks)
-    parts = runner.over_blocks(
-        "Solving the rule", _sample_block, (probabilities, smoothing, grid.width, rate, seed), blocks
-    )
-    return Sample(*(np.concatenate(arrays, axis=1) for arrays in zip(*parts.values(), strict=True)))
-
-
-def _sample_block(
-    shared: tuple[Probabilities, recipes.Smoothing | None, int, float, int], block: Window
-) -> tuple[Array, Array]:
-    probabilities, smoothing, width, rate, seed = shared
-    dense = smoothed(probabilities.read(block.grown(halo_of(smoothing))), smoothing)
-    mapped = dense[0] > 0
-    pixels = pixel_numbers(mapped, block, width)
-    chosen = position_hash(pixels, seed) < rate
-    values = dense.reshape(len(dense), -1).take(np.flatnonzero(mapped)[chosen], axis=1)
-    return values, np.array(np.divmod(pixels[chosen], width))
-
-
-def decide_block(decider: Decider, probabilities: Probabilities, block: Window) -> Decided:
-    return decider.decide(probabilities.read(block.grown(halo_of(decider.smoothing))), block)
-
-
-@dataclass(frozen=True, eq=False)
-class Deciding:
-    """`labelled` are all the shots' pixels; with `kept_classes`, one each, they keep their labels."""
-
-    decider: Decider
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Sampler:
     probabilities: Store
+    smoothing: Smoothing | None
     grid: Grid
-    labelled: PixelSet
-    kept_classes: Array | None
+    rate: float
+    seed: int
+
+    def sample(self, block: Window) -> RuleSample:
+        dense = smoothed(self.probabilities.read(block.grown(halo_of(self.smoothing))), self.smoothing)
+        mapped = dense[0] > 0
+        pixels = blocking.pixel_numbers(mapped, block, self.grid)
+        chosen = position_hash(pixels, self.seed) < self.rate
+        rows, cols = np.divmod(pixels[chosen], self.grid.width)
+        return RuleSample(probabilities=dense[:, rows - block.row, cols - block.col], rows=rows, cols=cols)
 
 
-@dataclass(frozen=True, eq=False)
-class Tally:
-    pixels: Array
-    square_metres: Array
-    far_pixels: int
-    confidence_sum: float
-
-
-@dataclass(frozen=True)
-class Layers:
-    """Every byte is stored one higher than it is published, except the class, so that 0 means nodata."""
-
-    classes: Store
-    probabilities: Store
-    confidence: Store
-
-
-def decide(deciding: Deciding, runner: Runner, folder: Path) -> tuple[Layers, Tally]:
-    (count,), blocks = deciding.probabilities.layers, sorted(deciding.probabilities.present)
-    stores = (
-        Store(folder / name, deciding.grid.window, (BLOCK, BLOCK), (bands,), "uint8").created().holding(blocks)
-        for name, bands in (("classes", 1), ("probabilities", count), ("confidence", 1))
+def sample_for_rule(probabilities: ProbabilityMap, smoothing: Smoothing | None, workspace: Workspace) -> RuleSample:
+    """Pixels chosen by hash, from a bounded number of blocks."""
+    city = probabilities.featuriser.city
+    runner = workspace.runner
+    blocks = blocking.hashed_blocks(list(city.mapped_per_block), city.grid, _RULE_SAMPLE_BLOCKS, workspace.seed)
+    with runner.timed("predict"):
+        probabilities.fill([block.grown(halo_of(smoothing)) for block in blocks], runner)
+    rate = RULE_SAMPLE_PIXELS / sum(city.mapped_per_block[block] for block in blocks)
+    sampler = _Sampler(
+        probabilities=probabilities.store, smoothing=smoothing, grid=city.grid, rate=rate, seed=workspace.seed
     )
-    layers = Layers(*stores)
-    return layers, _total(list(runner.over_blocks("Deciding", _decide_and_store, (deciding, layers), blocks).values()))
-
-
-def _decide_and_store(shared: tuple[Deciding, Layers], block: Window) -> Tally:
-    deciding, layers = shared
-    decided, count = (decide_block(deciding.decider, deciding.probabilities, block), len(deciding.decider.city_shares))
-    values: Array = np.zeros((count + 2, block.height * block.width), np.uint8)
-    # A confidence of 100 is kept for labelled pixels.
-    chosen = decided.rows * block.width + decided.cols
-    values[:, chosen] = (
-        np.vstack(
-            [decided.classes, np.rint(100 * decided.probabilities), np.minimum(np.rint(100 * decided.confidence), 99)]
-        )
-        + 1
-    )
-    values = values.reshape(-1, *block.shape)
-    if deciding.kept_classes is not None:
-        _keep_labels(values, deciding.labelled, deciding.kept_classes, block)
-    for store, part in (
-        (layers.classes, values[:1]),
-        (layers.probabilities, values[1:-1]),
-        (layers.confidence, values[-1:]),
-    ):
-        store.write(block, part)
-    area = deciding.grid.pixel_area(block.row + block.height / 2, block.col + block.width / 2)
-    reach = FAR_METRES / math.sqrt(area)
-    far = (
-        distances_to(deciding.decider.shot_positions, decided.rows + block.row, decided.cols + block.col, reach + 1)
-        > reach
-    )
-    far &= ~deciding.labelled.read(block)[decided.rows, decided.cols]
-    pixels = np.bincount(values[0].ravel(), minlength=count + 1)[1:]
-    return Tally(pixels, pixels * area, int(far.sum()), (float(values[-1].sum()) - len(chosen)) / 100)
-
-
-def _keep_labels(values: Array, labelled: PixelSet, classes: Array, block: Window) -> None:
-    indexes = labelled.indexes_in(block)
-    indexes = indexes[values[0][labelled.positions(indexes, block)] > 0]
-    certain = 100 * np.eye(len(values) - 2, dtype=int)[:, classes[indexes]]
-    values[(slice(None), *labelled.positions(indexes, block))] = (
-        np.vstack([classes[indexes], certain, np.full(len(indexes), 100)]) + 1
+    with runner.timed("decide"):
+        parts = runner.over_blocks("Solving the rule", _Sampler.sample, sampler, blocks).values()
+    return RuleSample(
+        probabilities=np.concatenate([part.probabilities for part in parts], axis=1),
+        rows=np.concatenate([part.rows for part in parts]),
+        cols=np.concatenate([part.cols for part in parts]),
     )
 
 
-def _total(tallies: Sequence[Tally]) -> Tally:
-    return Tally(
-        np.sum([tally.pixels for tally in tallies], axis=0),
-        np.sum([tally.square_metres for tally in tallies], axis=0),
-        sum(tally.far_pixels for tally in tallies),
-        sum(tally.confidence_sum for tally in tallies),
-    )
+@dataclass(frozen=True, kw_only=True, eq=False)
+class AgeMap:
+    """All that it takes to work out any window of a map. The `kept` pixels keep their shots' `kept_classes`."""
+
+    probabilities: ProbabilityMap
+    rule: CityRule
+    kept: PixelSet
+    kept_classes: Classes
+
+    @property
+    def grid(self) -> Grid:
+        return self.probabilities.featuriser.city.grid
+
+    @property
+    def class_count(self) -> int:
+        return self.probabilities.classifier.anchor.class_count
+
+    def layers_of(self, variable: Variable) -> tuple[int, ...]:
+        return (self.class_count,) if variable.by_class else ()
+
+    def blocks_behind(self, window: Window) -> list[Window]:
+        """The blocks whose probabilities must be worked out before the window is read."""
+        store = self.probabilities.store
+        return store.pieces_in(window.grown(self.rule.halo)) if store.pieces_in(window) else []
+
+    def read(self, window: Window) -> dict[str, Array]:
+        """Each variable's (..., y, x) values in a window of whole blocks."""
+        rasters = self._blank(window.shape)
+        for block in self.probabilities.store.pieces_in(window):
+            verdicts = self.rule.decide(self.probabilities.store.read(block.grown(self.rule.halo)), block)
+            if verdicts:
+                rows = verdicts.rows + block.row - window.row
+                cols = verdicts.cols + block.col - window.col
+                for name, values in verdicts.values.items():
+                    rasters[name][..., rows, cols] = values
+        self._keep_labels(rasters, window)
+        return rasters
+
+    def values_at(self, pixels: PixelNumbers, runner: Runner) -> dict[str, Array]:
+        """Each variable's (..., pixel) values."""
+        blocks = blocking.blocks_of(pixels, self.grid)
+        wanted = PixelSet(pixels=pixels, width=self.grid.width)
+        self.probabilities.fill([block.grown(self.rule.halo) for block in blocks], runner)
+        found = self._blank((len(pixels),))
+        for block, values in runner.over_blocks("Deciding", _values_in_block, (self, wanted), blocks).items():
+            for name in found:
+                found[name][..., wanted.indexes_in(block)] = values[name]
+        return found
+
+    def _blank(self, shape: tuple[int, ...]) -> dict[str, Array]:
+        return {each.name: np.full((*self.layers_of(each), *shape), each.nodata, each.dtype) for each in VARIABLES}
+
+    def _keep_labels(self, rasters: dict[str, Array], window: Window) -> None:
+        indexes = self.kept.indexes_in(window)
+        is_mapped = rasters["age_class"][self.kept.positions(indexes, window)] > 0
+        indexes = indexes[is_mapped]
+        rows, cols = self.kept.positions(indexes, window)
+        for name, values in values_of_labels(self.kept_classes[indexes], self.class_count).items():
+            rasters[name][..., rows, cols] = values
+
+
+def _values_in_block(shared: tuple[AgeMap, PixelSet], block: Window) -> dict[str, Array]:
+    age_map, wanted = shared
+    rows, cols = wanted.positions(wanted.indexes_in(block), block)
+    return {name: raster[..., rows, cols] for name, raster in age_map.read(block).items()}

@@ -1,80 +1,86 @@
-"""Step 2, with the shots: the classifier, and the correction of the built-up gate."""
+"""Steps 3 and 4: the anchor from the source, and the classifier from the anchor and the shots."""
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from bldage_map.arrays import Array, hashed_subset
-from bldage_map.engine.featurise import has_imagery, is_mapped
-from bldage_map.engine.groundwork import Preparation
-from bldage_map.engine.inputs import Inputs
+from bldage_map.engine.feature_space import FeatureSpace
 from bldage_map.engine.shots import MAX_TRAINING_SHOTS, training_shots, with_patches
-from bldage_map.errors import InputError
+from bldage_map.engine.workspace import Workspace
+from bldage_map.estimators.anchor import Anchor
+from bldage_map.estimators.classifier import Classifier, fit_classifier
 from bldage_map.estimators.correction import GateCorrection
-from bldage_map.estimators.model import Classifier, Groundwork, HeldOut, fit
+from bldage_map.estimators.member import Member
+from bldage_map.estimators.process import GaussianProcess
+from bldage_map.estimators.protocol import Estimator
+from bldage_map.estimators.table import BUILT_IN
 from bldage_map.labels.reading import Labels
 from bldage_map.recipes import Recipe
 
 
-def taught_classes(inputs: Inputs, recipe: Recipe) -> Array:
-    """Flags for the classes that the source has labels of, if the recipe learns from it."""
-    sizes = (
-        inputs.source.labels.per_class(inputs.breaks.class_count) if inputs.source else [1] * inputs.breaks.class_count
+def fit_anchor(space: FeatureSpace, recipe: Recipe, workspace: Workspace) -> Anchor:
+    runner = workspace.runner
+    estimators = recipe.anchor_estimators
+    prepare = partial(_member, space=space, workspace=workspace, threads=1)
+    with runner.reporter.step("Learning from the source"), ThreadPoolExecutor(runner.workers) as executor:
+        members = list(executor.map(prepare, estimators))
+    return Anchor(
+        class_count=space.training.class_count,
+        models=tuple(member.fit(space.training) for member in members),
+        weights=tuple(estimator.weight for estimator in estimators),
+        by_product=bool(recipe.anchor and recipe.anchor.pooling == "product"),
     )
-    taught: Array = (np.array(sizes) > 0) & recipe.learns_from_source
-    return taught
 
 
-def require_something_to_learn_from(inputs: Inputs, recipe: Recipe) -> None:
-    if not recipe.learns_from_shots and not inputs.source:
-        raise InputError(
-            f"The recipe {recipe.name} learns from a source city alone. Give --source and --source-labels."
-        )
-    if inputs.shots:
-        if (
-            np.count_nonzero(
-                taught_classes(inputs, recipe) | np.array(inputs.shots.per_class(inputs.breaks.class_count))
-            )
-            < 2
-        ):
-            raise InputError(
-                f"All shots fall in one class of {inputs.breaks}, and the recipe {recipe.name} learns from them alone. "
-                "Add shots of other ages, or give other --breaks."
-            )
-        return
-    if not inputs.source:
-        raise InputError(
-            "There is nothing real to learn from: the built-in source is simulated. Give dated buildings "
-            "with --shots, or a labelled city with --source and --source-labels. For a trial, run "
-            "`bldage-map example DIR`."
-        )
-    if not (recipe.source.use and recipe.anchor):
-        raise InputError(f"The recipe {recipe.name} needs shots. Give --shots, or use --recipe zero-shot.")
-
-
-def fit_classifier(
-    preparation: Preparation, groundwork: Groundwork, labels: Labels | None
-) -> tuple[Classifier, HeldOut | None]:
-    city, runner = preparation.city, preparation.workspace.runner
-    features_of = partial(preparation.featuriser.table, runner=runner, label="Reading the shots")
-    shots = with_patches(training_shots(labels), city.grid, partial(is_mapped, city), features_of) if labels else None
+def adapt_to_shots(
+    anchor: Anchor, labels: Labels | None, space: FeatureSpace, recipe: Recipe, workspace: Workspace
+) -> Classifier:
+    if not labels:
+        return Classifier.of_anchor(anchor)
+    runner = workspace.runner
+    shots = with_patches(training_shots(labels), space.featuriser, runner)
     with runner.reporter.step("Learning from the shots"):
-        return fit(groundwork, shots, runner.workers)
+        members = [_member(estimator, space, workspace, runner.workers) for estimator in recipe.estimators.values()]
+        taught = (space.source_sizes > 0) & recipe.learns_from_source
+        return fit_classifier(anchor, members, shots, training=space.training, pooling=recipe.pooling, taught=taught)
 
 
-def gate_correction(preparation: Preparation, groundwork: Groundwork) -> GateCorrection | None:
-    """None if there is a mask, or no shot that says "not a building"."""
-    shots, runner = preparation.inputs.shots, preparation.workspace.runner
-    if preparation.inputs.mask or not shots:
+def correct_gate(labels: Labels | None, space: FeatureSpace, workspace: Workspace) -> GateCorrection | None:
+    """None if no shot says "not a building"."""
+    if not labels:
         return None
-    unbuilt = shots.unbuilt[hashed_subset(shots.unbuilt, MAX_TRAINING_SHOTS)]
-    unbuilt = unbuilt[has_imagery(preparation.city, unbuilt, runner)]
+    runner = workspace.runner
+    unbuilt = labels.unbuilt[hashed_subset(labels.unbuilt, MAX_TRAINING_SHOTS)]
+    unbuilt = unbuilt[space.featuriser.city.has_imagery(unbuilt, runner)]
     if not len(unbuilt):
         return None
-    tables = (
-        preparation.featuriser.table(pixels, runner, "Reading the shots")
-        for pixels in (training_shots(shots).pixels, unbuilt)
+    axes = city_axes(space, workspace)
+    return GateCorrection(
+        axes=axes,
+        built=axes @ space.featuriser.table(training_shots(labels).pixels, runner, "Reading the shots"),
+        unbuilt=axes @ space.featuriser.table(unbuilt, runner, "Reading the shots"),
     )
-    return GateCorrection(preparation.axes, *(preparation.axes @ groundwork.scaler.apply(table) for table in tables))
+
+
+def city_axes(space: FeatureSpace, workspace: Workspace) -> Array:
+    """The principal axes of the city's features."""
+    return _member(GaussianProcess(), space, workspace, threads=1).prepared["axes"]
+
+
+def _member(estimator: Estimator, space: FeatureSpace, workspace: Workspace, threads: int) -> Member:
+    features = space.featuriser.layout.columns(estimator.groups) if estimator.groups else None
+
+    def prepare() -> dict[str, Array]:
+        training = replace(space.training, threads=threads)
+        return estimator.prepare(training if features is None else training.on_features(features))
+
+    # The cache cannot tell when the code of someone else's estimator changes.
+    if type(estimator) not in BUILT_IN.values():
+        return Member(estimator=estimator, features=features, prepared=prepare())
+    source_key = estimator.learns_from != "shots" and space.source_key
+    city_key = estimator.prepares_on_city and space.city_key
+    prepared = workspace.remember(("prepared", estimator, source_key, city_key), prepare)
+    return Member(estimator=estimator, features=features, prepared=prepared)

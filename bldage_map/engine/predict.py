@@ -1,57 +1,86 @@
-"""Step 3: the probabilities of every mapped pixel, block by block, into scratch files."""
+"""The classifier's probabilities, worked out once for each block that is asked for and kept in scratch files."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
+from bldage_map.arrays import PixelNumbers
+from bldage_map.engine import blocks as blocking
 from bldage_map.engine.featurise import Featuriser
-from bldage_map.engine.runner import BLOCK, Runner
+from bldage_map.engine.limits import single_threaded_blas
+from bldage_map.engine.runner import Runner
+from bldage_map.engine.scratch import Scratch
 from bldage_map.engine.store import Store
-from bldage_map.engine.survey import blocks_of
+from bldage_map.estimators.classifier import Classifier
 from bldage_map.estimators.correction import GateCorrection
-from bldage_map.estimators.model import Classifier
 from bldage_map.grid import Window
 from bldage_map.labels.masks import PixelSet
 
 # Above 0, which stands for unmapped.
-LOWEST_PROBABILITY = 1e-9
+_LOWEST_PROBABILITY = 1e-9
 
 
-@dataclass(frozen=True, eq=False)
-class Prediction:
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ProbabilityMap:
     """The `added` pixels are always mapped; the `correction` takes others off."""
 
     featuriser: Featuriser
     classifier: Classifier
     added: PixelSet
     correction: GateCorrection | None
+    store: Store
 
+    @classmethod
+    def of(
+        cls,
+        classifier: Classifier,
+        featuriser: Featuriser,
+        *,
+        added: PixelNumbers,
+        correction: GateCorrection | None,
+        folder: Scratch,
+    ) -> ProbabilityMap:
+        city = featuriser.city
+        if not correction:
+            featuriser = featuriser.only(classifier.features_read(len(featuriser.layout.names)))
+        store = Store(
+            folder=folder,
+            extent=city.grid.window,
+            piece_shape=(blocking.BLOCK,) * 2,
+            layers=(classifier.anchor.class_count,),
+            dtype="float32",
+            present=frozenset([*city.mapped_per_block, *blocking.blocks_of(added, city.grid)]),
+        )
+        return cls(
+            featuriser=featuriser,
+            classifier=classifier,
+            added=PixelSet(pixels=added, width=city.grid.width),
+            correction=correction,
+            store=store,
+        )
 
-def predict(prediction: Prediction, runner: Runner, folder: Path) -> Store:
-    city, count = prediction.featuriser.city, prediction.classifier.anchor.count
-    store = Store(folder, city.grid.window, (BLOCK, BLOCK), (count,), "float32").created()
-    blocks = sorted({*city.mapped_per_block, *blocks_of(prediction.added.pixels, city.grid)})
-    written = runner.over_blocks("Classifying", _predict_block, (prediction, store), blocks)
-    return store.holding(block for block in blocks if written[block])
+    def fill(self, windows: Iterable[Window], runner: Runner) -> None:
+        """Make sure that the store holds these windows."""
+        blocks = {block for window in windows for block in self.store.pieces_in(window)}
+        missing = [block for block in sorted(blocks) if not self.store.has(block)]
+        runner.over_blocks("Classifying", ProbabilityMap.fill_block, self, missing)
 
-
-def _predict_block(shared: tuple[Prediction, Store], block: Window) -> bool:
-    prediction, store = shared
-    if store.has(block):
-        return True
-    added, classifier = prediction.added.read(block), prediction.classifier
-    rows, cols = np.nonzero(prediction.featuriser.city.mapped.read(block) | added)
-    probabilities = np.zeros((*store.layers, *block.shape), np.float32)
-    grid_rows, grid_cols = rows + block.row, cols + block.col
-    for part, features in prediction.featuriser.batches(grid_rows, grid_cols):
-        scaled = classifier.scaler.apply(features)
-        found = np.maximum(classifier.predict(scaled, grid_rows[part], grid_cols[part]), LOWEST_PROBABILITY)
-        if prediction.correction:
-            found *= prediction.correction.keeps(scaled) | added[rows[part], cols[part]]
-        probabilities[:, rows[part], cols[part]] = found
-    if written := bool(probabilities.any()):
-        store.write(block, probabilities)
-    return written
+    def fill_block(self, block: Window) -> None:
+        if self.store.has(block):
+            return
+        added = self.added.read(block)
+        rows, cols = np.nonzero(self.featuriser.city.mapped.read(block) | added)
+        grid_rows = rows + block.row
+        grid_cols = cols + block.col
+        probabilities = np.zeros((*self.store.layers, *block.shape), np.float32)
+        with single_threaded_blas():
+            for part, features in self.featuriser.batches(grid_rows, grid_cols):
+                found = self.classifier.predict(features, grid_rows[part], grid_cols[part])
+                found = np.maximum(found, _LOWEST_PROBABILITY)
+                if self.correction:
+                    found *= self.correction.keeps(features) | added[rows[part], cols[part]]
+                probabilities[:, rows[part], cols[part]] = found
+        self.store.write(block, probabilities)

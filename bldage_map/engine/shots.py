@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
-from bldage_map.arrays import Array, position_hash
-from bldage_map.estimators.model import PATCH_CENTRE, Shots
-from bldage_map.grid import Grid
+from bldage_map.arrays import position_hash
+from bldage_map.engine.featurise import Featuriser
+from bldage_map.engine.runner import Runner
+from bldage_map.estimators.classifier import NOT_MAPPED, PATCH_CENTRE, Shots
 from bldage_map.labels.reading import Labels
 
 # Fitting grows with the cube of this. Further labels still keep their own pixels.
@@ -20,21 +19,31 @@ def training_shots(labels: Labels) -> Labels:
     labels = labels.where(labels.trains)
     luck = position_hash(labels.pixels)
     order = np.lexsort((luck, labels.classes))
-    turn = np.empty(len(order), np.int64)
-    turn[order] = np.arange(len(order)) - np.searchsorted(labels.classes[order], labels.classes[order])
-    return labels.where(np.sort(np.lexsort((luck, turn))[:MAX_TRAINING_SHOTS]))
+    classes = labels.classes[order]
+    turn_in_class = np.empty(len(order), np.int64)
+    turn_in_class[order] = np.arange(len(order)) - np.searchsorted(classes, classes)
+    return labels.where(np.sort(np.lexsort((luck, turn_in_class))[:MAX_TRAINING_SHOTS]))
 
 
-def with_patches(
-    labels: Labels, grid: Grid, is_mapped: Callable[[Array], Array], features_of: Callable[[Array], Array]
-) -> Shots:
-    """Both functions take ascending pixels."""
+def with_patches(labels: Labels, featuriser: Featuriser, runner: Runner) -> Shots:
+    """Each shot with the mapped pixels among its eight neighbours."""
+    city = featuriser.city
+    width = city.grid.width
     down, across = np.mgrid[-1:2, -1:2].reshape(2, 1, -1)
-    rows, cols = np.divmod(labels.pixels[:, None], grid.width)
-    around = np.where(grid.holds(rows + down, cols + across), (rows + down) * grid.width + cols + across, -1)
-    candidates = np.unique(around[around >= 0])
-    mapped = candidates[is_mapped(candidates)]
-    pixels, counted = np.union1d(mapped, labels.pixels), np.isin(around, mapped)
+    rows = labels.pixels[:, None] // width + down
+    cols = labels.pixels[:, None] % width + across
+    around = rows * width + cols
+    on_grid = city.grid.holds(rows, cols)
+
+    candidates = np.unique(around[on_grid])
+    mapped = candidates[city.is_mapped(candidates)]
+    counted = on_grid & np.isin(around, mapped)
     counted[:, PATCH_CENTRE] = True
-    patches = np.where(counted, np.searchsorted(pixels, around), -1)
-    return Shots(features_of(pixels), *np.divmod(pixels, grid.width), patches, labels.classes)
+    pixels = np.union1d(mapped, labels.pixels)
+    return Shots(
+        features=featuriser.table(pixels, runner, "Reading the shots"),
+        rows=pixels // width,
+        cols=pixels % width,
+        patches=np.where(counted, np.searchsorted(pixels, around), NOT_MAPPED),
+        classes=labels.classes,
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import mmap
-import uuid
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,23 +13,21 @@ import numpy as np
 
 from bldage_map.arrays import Array
 from bldage_map.errors import BldageError
+from bldage_map.folders import write_whole
 from bldage_map.grid import Window
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Store:
-    """Axes are `layers` and then y and x. Outside the `present` pieces it reads as 0."""
+    """Axes are `layers` and then y and x. Outside the `present` pieces it reads as `fill`."""
 
-    folder: Path
+    folder: os.PathLike[str]
     extent: Window
     piece_shape: tuple[int, int]
-    layers: tuple[int, ...]
+    layers: tuple[int, ...] = ()
     dtype: str
+    fill: float = 0
     present: frozenset[Window] = frozenset()
-
-    def created(self) -> Store:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        return self
 
     def holding(self, pieces: Iterable[Window]) -> Store:
         return replace(self, present=frozenset(pieces))
@@ -42,19 +40,24 @@ class Store:
         path = self._path(piece)
         return path.exists() and path.stat().st_size == self.size_of(piece)
 
+    def pieces_in(self, window: Window) -> list[Window]:
+        """The present pieces that a window touches."""
+        pieces = [cell.overlap(self.extent) for cell in window.cells(*self.piece_shape)]
+        return [piece for piece in pieces if piece and piece in self.present and piece.overlap(window)]
+
     def write(self, piece: Window, values: Array) -> None:
-        partial = self.folder / f"{uuid.uuid4().hex}.partial"
         try:
-            partial.write_bytes(np.ascontiguousarray(values, self.dtype).data)
+            with write_whole(self._path(piece)) as draft:
+                draft.write_bytes(np.ascontiguousarray(values, self.dtype).data)
         except FileNotFoundError:
-            raise self._unshared() from None
-        partial.replace(self._path(piece))
+            raise self._missing() from None
 
     def read(self, window: Window) -> Array:
         values = np.zeros((*self.layers, *window.shape), self.dtype)
-        for cell in window.cells(*self.piece_shape):
-            piece = cell.overlap(self.extent)
-            if piece in self.present and piece and (shared := piece.overlap(window)):
+        if self.fill:
+            values.fill(self.fill)
+        for piece in self.pieces_in(window):
+            if shared := piece.overlap(window):
                 values[(..., *shared.within(window))] = self._open(piece)[(..., *shared.within(piece))]
         return values
 
@@ -63,14 +66,14 @@ class Store:
             with self._path(piece).open("rb") as file:
                 content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         except FileNotFoundError:
-            raise self._unshared() from None
+            raise self._missing() from None
         return np.frombuffer(content, self.dtype).reshape(*self.layers, *piece.shape)
 
     def _path(self, piece: Window) -> Path:
-        return self.folder / f"{piece.row}_{piece.col}"
+        return Path(self.folder, f"{piece.row}_{piece.col}")
 
-    def _unshared(self) -> BldageError:
+    def _missing(self) -> BldageError:
         return BldageError(
-            f"Scratch files in {self.folder} are missing. Do not clear the cache during a run, and on a "
-            "cluster give a --cache-dir that every worker sees under the same path."
+            f"Scratch files in {self.folder} are missing. Do not clear the cache or close the model while its map is "
+            "in use, and on a cluster give a --cache-dir that every worker sees under the same path."
         )

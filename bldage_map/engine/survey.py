@@ -1,46 +1,49 @@
-"""Step 1: decode the imagery once, decide which pixels are mapped, and measure the city."""
+"""Step 1: decode the imagery, decide which pixels are mapped, and measure the city."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from bldage_map.arrays import Array, hashed_subset, position_hash
-from bldage_map.engine.limits import require_space
-from bldage_map.engine.runner import BLOCK, Runner
+from bldage_map.arrays import NO_PIXELS, Array, Counts, Flags, PixelNumbers, hashed_subset
+from bldage_map.engine import blocks as blocking
+from bldage_map.engine.decoding import decode
+from bldage_map.engine.gathering import values_at
+from bldage_map.engine.runner import Runner
 from bldage_map.engine.store import Store
-from bldage_map.errors import InputChangedError, InputError
+from bldage_map.engine.workspace import Workspace
+from bldage_map.errors import InputError
 from bldage_map.features import gate, position
 from bldage_map.features.calibration import Calibration
-from bldage_map.fingerprints import digest, stamps
+from bldage_map.fingerprints import digest
 from bldage_map.grid import Grid, Window
-from bldage_map.imagery.landsat import SENSORS
+from bldage_map.imagery.landsat import BANDS, SENSORS
 from bldage_map.imagery.opening import require_enough_years
 from bldage_map.imagery.stack import Stack
 from bldage_map.labels.masks import Mask
 
 SAMPLE_PIXELS = 10_000
 SAMPLE_BLOCKS = 64
-_PIECE_WIDTH = 256
-# Probabilities, and the three rasters before they are compressed.
-_LATER_BYTES_PER_PIXEL = 48
+_MASK_WINDOW = 1024
+_CALIBRATION_STRIDE = 5
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class City:
-    """A surveyed city. `key` stands for its imagery and mask; nothing here depends on the shots."""
+    """A surveyed city. `key` stands for its imagery and mask. The cells are those of `features.position`."""
 
     key: str
     grid: Grid
     years: tuple[int, ...]
     sensors: Array
     counts: Store
-    mapped: Store
+    decoded_blocks: frozenset[Window]
     calibration: Calibration
-    cells: Array
+    mapped: Store
     mapped_per_block: dict[Window, int]
+    mapped_per_cell: Array
+    water_per_cell: Array
     seen_pixels: int
     clear_shares: Array
 
@@ -48,9 +51,29 @@ class City:
     def mapped_pixels(self) -> int:
         return sum(self.mapped_per_block.values())
 
+    def is_mapped(self, pixels: PixelNumbers) -> Flags:
+        return values_at(self.mapped, pixels, self.grid)
 
-@dataclass(frozen=True, eq=False)
-class _Looking:
+    def counts_at(self, pixels: PixelNumbers, runner: Runner) -> Counts:
+        return values_at(self.counts, pixels, self.grid, runner)
+
+    def has_imagery(self, pixels: PixelNumbers, runner: Runner) -> Flags:
+        found = self.is_mapped(pixels)
+        found[~found] = self.counts_at(pixels[~found], runner).any(axis=(0, 1))
+        return found
+
+    def mapped_in(self, block: Window) -> PixelNumbers:
+        return blocking.pixel_numbers(self.mapped.read(block), block, self.grid)
+
+    def sample(self, seed: int) -> PixelNumbers:
+        """Mapped pixels chosen by hash, from a bounded number of blocks so that the cost is bounded too."""
+        blocks = blocking.hashed_blocks(list(self.mapped_per_block), self.grid, SAMPLE_BLOCKS, seed)
+        pixels = np.concatenate([self.mapped_in(block) for block in blocks])
+        return np.sort(pixels[hashed_subset(pixels, SAMPLE_PIXELS, seed)])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _BuildingFinder:
     counts: Store
     mapped: Store
     mask: Mask | None
@@ -58,156 +81,125 @@ class _Looking:
     years: tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class _Seen:
-    mapped_cells: Array
-    water_cells: Array
-    pixels: int
-    clear_by_year: Array
+@dataclass(frozen=True, kw_only=True)
+class _BlockCensus:
+    mapped_per_cell: Array
+    water_per_cell: Array
+    seen_pixels: int
+    clear_by_year: list[int]
 
 
 def survey(
-    stack: Stack, mask: Mask | None, also: Array, runner: Runner, scratch: Path, most_blocks: int | None = None
+    stack: Stack,
+    mask: Mask | None,
+    workspace: Workspace,
+    *,
+    also: PixelNumbers = NO_PIXELS,
+    earlier: City | None = None,
+    most_blocks: int | None = None,
 ) -> City:
-    """`also` are pixels whose imagery is needed though they may lie outside the mask.
+    """Survey a city, unless an `earlier` survey serves.
 
-    With `most_blocks`, only a sample of the city is surveyed.
+    `also` are pixels whose imagery is needed though they may lie outside the mask. With `most_blocks`, only a sample
+    of the city is surveyed.
     """
-    before = stamps(stack.files)
-    grid, key = stack.grid, digest(stack.fingerprint, mask and mask.fingerprint)
-    blocks = grid.window.split(BLOCK, BLOCK)
-    if mask:
-        blocks = sorted(
-            block
-            for part in runner.map("Reading the mask", _occupied, mask, grid.window.split(1024, 1024))
-            for block in part
-        )
+    grid = stack.grid
+    key = digest(stack.fingerprint, mask and mask.fingerprint)
+    further_blocks = set(blocking.blocks_of(also, grid))
+    if earlier and earlier.key == key and further_blocks <= earlier.decoded_blocks:
+        return earlier
+
+    blocks = _blocks_to_search(grid, mask, workspace.runner)
     if most_blocks:
-        blocks = hashed_blocks(blocks, grid, most_blocks, seed=0)
-    counts = _decode(stack, {*blocks, *blocks_of(also, grid)}, runner, scratch / f"counts-{digest(stack.fingerprint)}")
-    if stamps(stack.files) != before:
-        raise InputChangedError(stack.name)
-    blocks = [block for block in blocks if _touches(counts, block)]
+        blocks = blocking.hashed_blocks(blocks, grid, most_blocks, seed=0)
+    decoded_blocks = further_blocks.union(blocks)
+    counts = decode(stack, decoded_blocks, workspace)
+    blocks = [block for block in blocks if counts.pieces_in(block)]
+
     calibration = _calibrate(stack, counts, blocks)
-    mapped = Store(scratch / f"mapped-{key}", grid.window, (BLOCK, BLOCK), (), "bool").created()
-    seen = runner.over_blocks(
-        "Finding buildings", _look, _Looking(counts, mapped, mask, calibration, stack.years), blocks
+    mapped = Store(
+        folder=workspace.scratch / f"mapped-{key}", extent=grid.window, piece_shape=(blocking.BLOCK,) * 2, dtype="bool"
     )
-    per_block = {block: count for block, found in seen.items() if (count := int(found.mapped_cells.sum()))}
-    if not per_block:
-        raise InputError(
-            f"{stack.name} has no imagery under any building. Check that it covers them."
-            if mask
-            else f"Found no built-up pixel in {stack.name}. Check its bands and units with `bldage-map "
-            "inspect`, or give --mask."
-        )
-    clear = np.sum([found.clear_by_year for found in seen.values()], axis=0) / sum(per_block.values())
-    require_enough_years([year for year, share in zip(stack.years, clear, strict=True) if share], stack.name)
-    sensors = np.array([SENSORS.index(sensor) for sensor in stack.sensors or ()], np.int64)
+    finder = _BuildingFinder(counts=counts, mapped=mapped, mask=mask, calibration=calibration, years=stack.years)
+    censuses = workspace.runner.over_blocks("Finding buildings", _find_buildings, finder, blocks)
+    sizes = {block: int(census.mapped_per_cell.sum()) for block, census in censuses.items()}
+    mapped_per_block = {block: size for block, size in sizes.items() if size}
+    if not mapped_per_block:
+        raise _nothing_to_map(stack, mask)
+
+    clear_shares = np.sum([census.clear_by_year for census in censuses.values()], axis=0) / sum(sizes.values())
+    require_enough_years(np.array(stack.years)[clear_shares > 0].tolist(), stack.name)
     return City(
-        key, grid, stack.years, sensors, counts, mapped.holding(per_block), calibration,
-        _cells(seen, grid), per_block, sum(found.pixels for found in seen.values()), clear,
-    )  # fmt: skip
-
-
-def blocks_of(pixels: Array, grid: Grid) -> list[Window]:
-    rows, cols = np.divmod(pixels, grid.width)
-    corners = np.unique(rows // BLOCK * BLOCK * grid.width + cols // BLOCK * BLOCK)
-    blocks = (Window(corner // grid.width, corner % grid.width, BLOCK, BLOCK) for corner in corners.tolist())
-    return [part for block in blocks if (part := block.overlap(grid.window))]
-
-
-def pixel_numbers(flags: Array, block: Window, width: int) -> Array:
-    rows, cols = np.nonzero(flags)
-    return (rows + block.row) * width + cols + block.col
-
-
-def sample_pixels(city: City, seed: int) -> Array:
-    """Mapped pixels chosen by hash, from a bounded number of blocks so that the cost is bounded too."""
-    blocks = hashed_blocks(list(city.mapped_per_block), city.grid, SAMPLE_BLOCKS, seed)
-    pixels = np.concatenate([pixel_numbers(city.mapped.read(block), block, city.grid.width) for block in blocks])
-    return np.sort(pixels[hashed_subset(pixels, SAMPLE_PIXELS, seed)])
-
-
-def hashed_blocks(blocks: list[Window], grid: Grid, count: int, seed: int) -> list[Window]:
-    corners = np.array([block.row * grid.width + block.col for block in blocks])
-    return [blocks[index] for index in hashed_subset(corners, count, seed + 1)]
-
-
-def _occupied(mask: Mask, window: Window) -> list[Window]:
-    built = mask.read(window)
-    return [block for block in window.split(BLOCK, BLOCK) if built[block.within(window)].any()]
-
-
-def _touches(counts: Store, block: Window) -> bool:
-    return any(cell.overlap(counts.extent) in counts.present for cell in block.cells(*counts.piece_shape))
-
-
-def _decode(stack: Stack, blocks: set[Window], runner: Runner, folder: Path) -> Store:
-    """Later passes read from here, so halos never decode, warp or composite a file's block again."""
-    height, width = stack.read_shape
-    piece_width = _PIECE_WIDTH if width % _PIECE_WIDTH == 0 or width >= stack.grid.width else width
-    store = Store(folder, stack.grid.window, (height, piece_width), (len(stack.years), 6), "uint16").created()
-    cells = sorted({cell for block in blocks for cell in block.cells(height, width)})
-    windows = [window for cell in cells if (window := cell.overlap(stack.grid.window))]
-    needed = sum(store.size_of(p) for window in windows for p in window.split(*store.piece_shape) if not store.has(p))
-    require_space(
-        folder, needed + _LATER_BYTES_PER_PIXEL * BLOCK**2 * len(blocks), "Free some, or give another --cache-dir."
+        key=key,
+        grid=grid,
+        years=stack.years,
+        sensors=np.array([SENSORS.index(sensor) for sensor in stack.sensors or ()], np.int64),
+        counts=counts,
+        decoded_blocks=frozenset(decoded_blocks),
+        calibration=calibration,
+        mapped=mapped.holding(mapped_per_block),
+        mapped_per_block=mapped_per_block,
+        mapped_per_cell=_mosaic({block: census.mapped_per_cell for block, census in censuses.items()}, grid),
+        water_per_cell=_mosaic({block: census.water_per_cell for block, census in censuses.items()}, grid),
+        seen_pixels=sum(census.seen_pixels for census in censuses.values()),
+        clear_shares=clear_shares,
     )
-    written = runner.map("Reading imagery", _decode_window, (stack, store), windows)
-    return store.holding(piece for pieces in written for piece in pieces)
 
 
-def _decode_window(shared: tuple[Stack, Store], window: Window) -> list[Window]:
-    stack, store = shared
-    if window.row == window.col == 0:
-        # Numba starts on one core, which is best spent while the others decode.
-        gate.recent_surface(np.zeros((1, 6, 1, 1), np.uint16), Calibration.collection_2(1), stack.years[:1])
-    pieces = window.split(*store.piece_shape)
-    if all(map(store.has, pieces)):
-        return pieces
-    counts = stack.read(window)
-    filled = [piece for piece in pieces if any(year[(..., *piece.within(window))].any() for year in counts)]
-    for piece in filled:
-        store.write(piece, counts[(..., *piece.within(window))])
-    return filled
+def _nothing_to_map(stack: Stack, mask: Mask | None) -> InputError:
+    if mask:
+        return InputError(f"{stack.name} has no imagery under any building. Check that it covers them.")
+    return InputError(
+        f"Found no built-up pixel in {stack.name}. Check its bands and units with `bldage-map inspect`, or give --mask."
+    )
+
+
+def _blocks_to_search(grid: Grid, mask: Mask | None, runner: Runner) -> list[Window]:
+    if not mask:
+        return blocking.all_blocks(grid.window)
+    found = runner.map("Reading the mask", _occupied_blocks, mask, grid.window.split(_MASK_WINDOW, _MASK_WINDOW))
+    return sorted(block for blocks in found for block in blocks)
+
+
+def _occupied_blocks(mask: Mask, window: Window) -> list[Window]:
+    built = mask.read(window)
+    return [block for block in blocking.all_blocks(window) if built[block.within(window)].any()]
 
 
 def _calibrate(stack: Stack, counts: Store, blocks: list[Window]) -> Calibration:
     if not stack.is_eight_bit:
         return Calibration.collection_2(len(stack.years))
-    # Whether a block is stored depends on the file's layout; whether it has data does not.
-    corners = np.array([block.row * stack.grid.width + block.col for block in blocks], np.int64)
-    samples = [np.zeros((len(stack.years), 6, 0), np.uint16)]
-    for index in np.argsort(position_hash(corners)):
-        sample = counts.read(blocks[index])[..., ::5, ::5].reshape(len(stack.years), 6, -1)
-        samples += [sample] if sample.any() else []
+    samples = [np.zeros((len(stack.years), len(BANDS), 0), np.uint16)]
+    for index in blocking.hashed_order(blocks, stack.grid, seed=0):
+        sample = counts.read(blocks[index])[..., ::_CALIBRATION_STRIDE, ::_CALIBRATION_STRIDE]
+        # Whether a block is stored depends on the file's layout; whether it has data does not.
+        if sample.any():
+            samples.append(sample.reshape(*counts.layers, -1))
         if len(samples) > SAMPLE_BLOCKS:
             break
     return Calibration.eight_bit(np.concatenate(samples, axis=2))
 
 
-def _look(looking: _Looking, block: Window) -> _Seen:
-    window = block.grown(0 if looking.mask else gate.HALO)
-    counts, inner = looking.counts.read(window), block.within(window)
-    surface = gate.recent_surface(counts, looking.calibration, looking.years)
-    mapped = (looking.mask.read(block) & surface.seen) if looking.mask else gate.built_up(surface)[inner]
+def _find_buildings(finder: _BuildingFinder, block: Window) -> _BlockCensus:
+    window = block if finder.mask else block.grown(gate.HALO)
+    inner = block.within(window)
+    counts = finder.counts.read(window)
+    surface = gate.recent_surface(counts, finder.calibration, finder.years)
+    mapped = finder.mask.read(block) & surface.seen if finder.mask else gate.built_up(surface)[inner]
     if mapped.any():
-        looking.mapped.write(block, mapped)
-    clear = [np.count_nonzero((year.max(axis=0)[inner] > 0) & mapped) for year in counts]
-    return _Seen(
-        position.cell_counts(mapped),
-        position.cell_counts(surface.water[inner]),
-        int(surface.seen[inner].sum()),
-        np.array(clear),
+        finder.mapped.write(block, mapped)
+    return _BlockCensus(
+        mapped_per_cell=position.cell_counts(mapped),
+        water_per_cell=position.cell_counts(surface.water[inner]),
+        seen_pixels=int(surface.seen[inner].sum()),
+        clear_by_year=[int(np.count_nonzero(year.max(axis=0)[inner] * mapped)) for year in counts],
     )
 
 
-def _cells(seen: dict[Window, _Seen], grid: Grid) -> Array:
-    """How many pixels of each coarse cell are mapped, and how many are water."""
-    mapped, water = counts = np.zeros((2, -(-grid.height // position.CELL), -(-grid.width // position.CELL)), np.uint16)
-    for block, found in seen.items():
-        cells = Window(block.row // position.CELL, block.col // position.CELL, *found.mapped_cells.shape)
-        place = cells.within(Window(0, 0, *mapped.shape))
-        mapped[place], water[place] = found.mapped_cells, found.water_cells
-    return counts
+def _mosaic(cells_by_block: dict[Window, Array], grid: Grid) -> Array:
+    whole = Window(0, 0, -(-grid.height // position.CELL), -(-grid.width // position.CELL))
+    mosaic = np.zeros(whole.shape, np.uint16)
+    for block, cells in cells_by_block.items():
+        place = Window(block.row // position.CELL, block.col // position.CELL, *cells.shape)
+        mosaic[place.within(whole)] = cells
+    return mosaic

@@ -1,1 +1,1 @@
-"""Features and labels to a small, picklable classifier. Nothing here touches a raster."""
+"""Estimators, and how their models are pooled into one small, picklable classifier. Nothing here touches a raster."""

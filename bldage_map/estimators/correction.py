@@ -11,7 +11,7 @@ from bldage_map.estimators.process import distances_between
 _NEARER_BY = 0.3
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class GateCorrection:
     """`built` and `unbuilt` are answered pixels as (component, pixel) points along the city's `axes`."""
 

@@ -14,30 +14,35 @@ import torch
 from torch import nn
 
 
-def train(source: Any, classes: Any, target: Any, count: int, settings: dict[str, Any]) -> list[Any]:
-    """The encoder's and the class head's weights and biases, layer by layer."""
-    first, second = settings["units"]
-    encoder = nn.Sequential(
-        nn.Linear(source.shape[1], first), nn.ReLU(), nn.Dropout(settings["dropout"]),
-        nn.Linear(first, second), nn.ReLU(), nn.Dropout(settings["dropout"]),
-    )  # fmt: skip
-    head, hidden = nn.Linear(second, count), settings["discriminator_units"]
-    discriminator = nn.Sequential(nn.Linear(second, hidden), nn.ReLU(), nn.Linear(hidden, 1))
+def train(source: Any, classes: Any, target: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    """The weights and biases of the encoder's two layers and of the class head, by name."""
+    first_units, second_units = settings["units"]
+    first = nn.Linear(source.shape[1], first_units)
+    second = nn.Linear(first_units, second_units)
+    dropout = nn.Dropout(settings["dropout"])
+    encoder = nn.Sequential(first, nn.ReLU(), dropout, second, nn.ReLU(), dropout)
+    head = nn.Linear(second_units, settings["class_count"])
+    hidden = settings["discriminator_units"]
+    discriminator = nn.Sequential(nn.Linear(second_units, hidden), nn.ReLU(), nn.Linear(hidden, 1))
     optimiser = torch.optim.AdamW(nn.ModuleList([encoder, head, discriminator]).parameters(), settings["learning_rate"])
-    batch, balance = settings["batch"], 1 / torch.bincount(classes, minlength=count).clamp(min=1)
-    cities = torch.cat([torch.zeros(batch, 1), torch.ones(batch, 1)])
+
+    batch = settings["batch"]
+    balance = 1 / torch.bincount(classes, minlength=settings["class_count"]).clamp(min=1)
+    is_target = torch.cat([torch.zeros(batch, 1), torch.ones(batch, 1)])
     for step in range(settings["steps"]):
-        labelled, unlabelled = torch.randint(len(source), (batch,)), torch.randint(len(target), (batch,))
+        labelled = torch.randint(len(source), (batch,))
+        unlabelled = torch.randint(len(target), (batch,))
         encoded = encoder(torch.cat([source[labelled], target[unlabelled]]))
         reversal = settings["reversal"] * (2 / (1 + math.exp(-10 * step / settings["steps"])) - 1)
         # The same values going forwards; going backwards, the gradient times -reversal.
         opposed = (1 + reversal) * encoded.detach() - reversal * encoded
-        loss = nn.functional.cross_entropy(head(encoded[:batch]), classes[labelled], weight=balance)
-        loss = loss + nn.functional.binary_cross_entropy_with_logits(discriminator(opposed), cities)
+        class_loss = nn.functional.cross_entropy(head(encoded[:batch]), classes[labelled], weight=balance)
+        city_loss = nn.functional.binary_cross_entropy_with_logits(discriminator(opposed), is_target)
         optimiser.zero_grad()
-        loss.backward()
+        (class_loss + city_loss).backward()
         optimiser.step()
-    return [parameter.detach().numpy() for parameter in (*encoder.parameters(), *head.parameters())]
+    kept = nn.ModuleDict({"first": first, "second": second, "head": head})
+    return {name: values.numpy() for name, values in kept.state_dict().items()}
 
 
 def main() -> None:
@@ -45,9 +50,9 @@ def main() -> None:
     torch.set_num_threads(1)
     torch.manual_seed(settings["seed"])
     given = np.load(io.BytesIO(sys.stdin.buffer.read()))
-    source, classes, target = (torch.from_numpy(given[name]) for name in ("source", "classes", "target"))
+    tensors = {name: torch.from_numpy(values) for name, values in given.items()}
     answer = io.BytesIO()
-    np.savez(answer, *train(source, classes, target, settings["count"], settings))
+    np.savez(answer, **train(**tensors, settings=settings))
     sys.stdout.buffer.write(answer.getvalue())
 
 

@@ -5,15 +5,22 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import StrictBool
 
 from bldage_map.arrays import Array
-from bldage_map.estimators.rows import softmax
+from bldage_map.estimators.probability import softmax
+from bldage_map.settings.base import Settings, within
 
 # How far, as standard deviations, the shots may move a weight (relative to its size) and a class's offset.
 _WEIGHT_SPREAD, _SMALLEST_WEIGHT_SPREAD, _OFFSET_SPREAD = 0.25, 0.08, 0.15
 
 
-@dataclass(frozen=True, eq=False)
+class Pooling(Settings):
+    anchor_shots: float = within(10.0, 0, 1e6)
+    fitted: StrictBool = False
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Pool:
     """A weight for each model's scores, the anchor's first, and an offset for each class."""
 
@@ -35,7 +42,7 @@ class Pool:
         present, renumbered = np.unique(classes, return_inverse=True)
         terms = np.concatenate([scores, offsets])[:, present]
         found = fit_logit(terms, renumbered, weights, np.concatenate([self.weights, self.offsets]), spreads)
-        return Pool(np.maximum(found[:models], 0), found[models:])
+        return Pool(weights=np.maximum(found[:models], 0), offsets=found[models:])
 
 
 def fit_logit(terms: Array, outcomes: Array, weights: Array, expected: Array, spreads: Array) -> Array:

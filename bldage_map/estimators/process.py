@@ -7,14 +7,18 @@ the feature kernel goes through a fixed number of inducing points, and the dista
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 from scipy import linalg
 
-from bldage_map import recipes
-from bldage_map.arrays import Array, hashed_subset, position_keys
-from bldage_map.estimators.rows import Pixels, balanced_weights
+from bldage_map.arrays import Array, Features, Indexes, Scores, hashed_subset, position_keys
+from bldage_map.errors import InputError
+from bldage_map.estimators.probability import balanced_weights
+from bldage_map.estimators.protocol import Estimator, Model, Pixels, Training
 from bldage_map.kernels import kernel
+from bldage_map.settings.base import positive, within
 
 _LEVEL_VARIANCE = 0.1
 _MAX_BALANCE = 16
@@ -22,16 +26,81 @@ _MAX_BALANCE = 16
 _FEW_SHARE = 0.25
 
 
-def principal_axes(sample: Array, components: int) -> Array:
+class GaussianProcess(Estimator):
+    weight: float = positive(2.8, 100)
+    components: int = within(48, 1, 512)
+    inducing_points: int = within(400, 1, 4000)
+    feature_variance: float = within(1.5, 0, 1000)
+    reaches: tuple[Annotated[float, Field(ge=1, le=1000, strict=True)], ...] = (6.0, 25.0, 120.0)
+    reach_variances: tuple[Annotated[float, Field(ge=0, le=1000, strict=True)], ...] = (0.45, 0.3, 0.2)
+    noise: float = within(0.8, 1e-3, 1000)
+
+    @model_validator(mode="after")
+    def _one_variance_a_reach(self) -> Self:
+        if len(self.reaches) != len(self.reach_variances):
+            raise InputError("process.reach_variances must have one value a reach.")
+        return self
+
+    @property
+    def prepares_on_city(self) -> bool:
+        return True
+
+    def prepare(self, training: Training) -> dict[str, Array]:
+        return {"axes": principal_axes(training.city_sample, self.components)}
+
+    def fit(self, training: Training) -> Model:
+        shots = training.shots
+        axes = training.prepared["axes"]
+        embedded = axes @ shots.features
+        positions = _positions(shots)
+        inducing = embedded[:, hashed_subset(position_keys(shots.rows, shots.cols), self.inducing_points)]
+        root = linalg.cholesky(_similarity(inducing, inducing) + 1e-3 * np.eye(inducing.shape[1]), lower=True)
+        whitened = linalg.solve_triangular(root, _similarity(inducing, embedded).astype(np.float64), lower=True)
+        reaches, variances = self._distance_terms()
+        covariance = self.feature_variance * (whitened.T @ whitened) + _LEVEL_VARIANCE
+        covariance += _distance_covariance(positions, positions, reaches, variances)
+
+        # Half of the balancing lowers a rare class's noise, and half enlarges its residuals.
+        balance = np.sqrt(np.minimum(balanced_weights(training.classes), _MAX_BALANCE))
+        # What the inducing points miss of a shot counts as noise.
+        unexplained = np.maximum(1 - (whitened**2).sum(axis=0), 0)
+        covariance[np.diag_indices(len(balance))] += self.feature_variance * unexplained + self.noise / balance
+        residuals = _residuals(shots.prior, training.classes) * balance
+        solved = linalg.cho_solve(linalg.cho_factor(covariance), residuals.T)
+        through_inducing = self.feature_variance * linalg.solve_triangular(root.T, whitened @ solved)
+        return ProcessModel(
+            axes=axes,
+            inducing=inducing,
+            feature_weights=np.ascontiguousarray(through_inducing.T, np.float32),
+            level=_LEVEL_VARIANCE * solved.sum(axis=0),
+            positions=positions,
+            distance_weights=np.ascontiguousarray(solved, np.float32),
+            reaches=reaches,
+            reach_variances=variances,
+        )
+
+    def prior_covariance(self, first: Pixels, second: Pixels, axes: Array) -> Array:
+        """The exact kernel between two sets of pixels, without noise."""
+        alike = np.float32(self.feature_variance) * _similarity(axes @ first.features, axes @ second.features)
+        near = _distance_covariance(_positions(first), _positions(second), *self._distance_terms())
+        covariance: Array = alike + near + np.float32(_LEVEL_VARIANCE)
+        return covariance
+
+    def _distance_terms(self) -> tuple[Array, Array]:
+        return np.array(self.reaches, np.float32), np.array(self.reach_variances, np.float32)
+
+
+def principal_axes(sample: Features, components: int) -> Array:
     """(component, feature) axes of a city's sample, scaled so that two typical pixels lie 1 apart."""
     centred = sample - sample.mean(axis=1, keepdims=True)
     variances, axes = np.linalg.eigh((centred @ centred.T).astype(np.float64) / sample.shape[1])
-    scaled: Array = axes[:, ::-1][:, :components].T / np.sqrt(2 * max(variances[-components:].sum(), 1e-9))
-    return np.ascontiguousarray(scaled, np.float32)
+    largest_first = axes[:, ::-1][:, :components].T
+    typical_distance = np.sqrt(2 * max(variances[-components:].sum(), 1e-9))
+    return np.ascontiguousarray(largest_first / typical_distance, np.float32)
 
 
-@dataclass(frozen=True, eq=False)
-class Process:
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ProcessModel:
     axes: Array
     inducing: Array
     feature_weights: Array
@@ -42,37 +111,16 @@ class Process:
     reach_variances: Array
 
     @property
-    def used(self) -> Array:
+    def used(self) -> Indexes:
         return np.flatnonzero(self.axes.any(axis=0))
 
-    def scores(self, pixels: Pixels) -> Array:
+    def scores(self, pixels: Pixels) -> Scores:
         residuals = self.feature_weights @ _similarity(self.inducing, self.axes @ pixels.features)
         _add_nearby(
             self.positions, self.distance_weights, self.reaches, self.reach_variances, _positions(pixels), residuals
         )
-        total: Array = pixels.prior + self.level[:, None] + residuals
+        total: Scores = pixels.prior + self.level[:, None] + residuals
         return total
-
-
-def fit_process(shots: Pixels, classes: Array, axes: Array, settings: recipes.Process) -> Process:
-    embedded, positions = axes @ shots.features, _positions(shots)
-    inducing = embedded[:, hashed_subset(position_keys(shots.rows, shots.cols), settings.inducing_points)]
-    root = linalg.cholesky(_similarity(inducing, inducing) + 1e-3 * np.eye(inducing.shape[1]), lower=True)
-    whitened = linalg.solve_triangular(root, _similarity(inducing, embedded).astype(np.float64), lower=True)
-    reaches, variances = _distance_terms(settings)
-    covariance = settings.feature_variance * (whitened.T @ whitened) + _LEVEL_VARIANCE
-    covariance += _distance_covariance(positions, positions, reaches, variances)
-    # What the inducing points miss of a shot counts as noise. Half of the balancing lowers a rare class's
-    # noise, and half enlarges its residuals.
-    balance = np.sqrt(np.minimum(balanced_weights(classes), _MAX_BALANCE))
-    unexplained = np.maximum(1 - (whitened**2).sum(axis=0), 0)
-    covariance[np.diag_indices(len(classes))] += settings.feature_variance * unexplained + settings.noise / balance
-    solved = linalg.cho_solve(linalg.cho_factor(covariance), (_residuals(shots.prior, classes) * balance).T)
-    through_inducing = settings.feature_variance * linalg.solve_triangular(root.T, whitened @ solved)
-    return Process(
-        axes, inducing, np.ascontiguousarray(through_inducing.T, np.float32), _LEVEL_VARIANCE * solved.sum(axis=0),
-        positions, np.ascontiguousarray(solved, np.float32), reaches, variances,
-    )  # fmt: skip
 
 
 def _residuals(prior: Array, classes: Array) -> Array:
@@ -85,13 +133,6 @@ def _residuals(prior: Array, classes: Array) -> Array:
 
 def _positions(pixels: Pixels) -> Array:
     return np.array([pixels.rows, pixels.cols], np.float32)
-
-
-def prior_covariance(first: Pixels, second: Pixels, axes: Array, settings: recipes.Process) -> Array:
-    """The process's exact kernel between two sets of pixels, without noise."""
-    alike = np.float32(settings.feature_variance) * _similarity(axes @ first.features, axes @ second.features)
-    covariance: Array = alike + _distance_covariance(_positions(first), _positions(second), *_distance_terms(settings))
-    return covariance + np.float32(_LEVEL_VARIANCE)
 
 
 def distances_between(first: Array, second: Array) -> Array:
@@ -110,10 +151,6 @@ def _negative_distances(first: Array, second: Array) -> Array:
     products: Array = first.T @ second
     _to_negative_distances(products, (first**2).sum(axis=0), (second**2).sum(axis=0))
     return products
-
-
-def _distance_terms(settings: recipes.Process) -> tuple[Array, Array]:
-    return np.array(settings.reaches, np.float32), np.array(settings.reach_variances, np.float32)
 
 
 @kernel

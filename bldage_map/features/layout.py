@@ -12,16 +12,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import get_args
 
 import numpy as np
 
 from bldage_map.arrays import Flags, Indexes
 from bldage_map.features import coverage, events, neighbourhood, official, position, spectral, summaries
 from bldage_map.imagery.landsat import BANDS
-from bldage_map.recipes import Group
+from bldage_map.settings.features import GROUPS
 
-GROUPS: tuple[str, ...] = get_args(Group)
 CHANNELS = (*BANDS, *spectral.RATIO_NAMES)
 EVENT_CHANNELS = ("ndvi", "ndbi", "brightness")
 _PERIODS = 7

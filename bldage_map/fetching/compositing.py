@@ -12,6 +12,7 @@ import numpy as np
 
 from bldage_map.engine.limits import require_space
 from bldage_map.engine.runner import Runner
+from bldage_map.engine.scratch import Scratch
 from bldage_map.engine.store import Store
 from bldage_map.fetching.loading import Loader
 from bldage_map.fetching.planning import Plan
@@ -48,7 +49,7 @@ class _Round:
 
 
 def composite_years(
-    settings: FetchSettings, plan: Plan, scratch: Path, known_broken: frozenset[str], reporter: Reporter
+    settings: FetchSettings, plan: Plan, scratch: Scratch, known_broken: frozenset[str], reporter: Reporter
 ) -> list[Composite]:
     """Every year of the plan. One with an unreadable scene is made again, with the next best in its place."""
     composites: dict[int, Composite] = {}
@@ -72,9 +73,15 @@ def composite_years(
     return list(composites.values())
 
 
-def _year_store(scratch: Path, settings: FetchSettings, plan: Plan, year: int) -> Store:
+def _year_store(scratch: Scratch, settings: FetchSettings, plan: Plan, year: int) -> Store:
     key = digest(VERSION, settings.request, plan.grid, plan.tile_side, [scene.id for scene in plan.scenes[year]])
-    return Store(scratch / f"{year}-{key}", plan.grid.window, (plan.tile_side,) * 2, (len(BANDS),), "uint16").created()
+    return Store(
+        folder=scratch / f"{year}-{key}",
+        extent=plan.grid.window,
+        piece_shape=(plan.tile_side,) * 2,
+        layers=(len(BANDS),),
+        dtype="uint16",
+    )
 
 
 def _composite_round(this_round: _Round, reporter: Reporter) -> list[FetchedYear]:
@@ -82,7 +89,7 @@ def _composite_round(this_round: _Round, reporter: Reporter) -> list[FetchedYear
     plan = this_round.plan
     clear_pixels = Counter[int]()
     skipped = {year: dict[str, str]() for year in plan.scenes}
-    runner = Runner(_TILES_AT_ONCE, plan.tile_side, reporter)
+    runner = Runner(workers=_TILES_AT_ONCE, tile_size=plan.tile_side, reporter=reporter)
     results = runner.map("Fetching", _composite_tile, this_round, plan.tasks)
     for (year, _), (pixels, failures) in zip(plan.tasks, results, strict=True):
         clear_pixels[year] += pixels
@@ -114,7 +121,7 @@ def _composite_tile(this_round: _Round, task: tuple[int, Window]) -> tuple[int, 
     store = this_round.stores[year]
     grid = this_round.plan.grid.cropped(tile)
     # A tile that lacks a scene is usable, but a resumed fetch tries it again.
-    flawed = store.folder / f"flawed_{tile.row}_{tile.col}"
+    flawed = Path(store.folder, f"flawed_{tile.row}_{tile.col}")
     if store.has(tile) and not flawed.exists():
         return int(np.count_nonzero(store.holding([tile]).read(tile)[0])), {}
     scenes = this_round.plan.scenes_on(year, tile)

@@ -1,11 +1,12 @@
-"""Byte rasters as Cloud Optimized GeoTIFFs, written window by window."""
+"""Rasters as Cloud Optimized GeoTIFFs, written window by window."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import rasterio
 import rasterio.shutil
 from rasterio._err import CPLE_BaseError
@@ -16,56 +17,77 @@ from bldage_map.errors import WriteError
 from bldage_map.grid import Grid, Window
 from bldage_map.imagery.writing import FILE_BLOCK, create_raster
 from bldage_map.products.legend import Colour
+from bldage_map.products.rasters import MapRaster
 
 _GDAL_CACHE_BYTES = 32 * 2**20
 
 
-@dataclass(frozen=True)
-class ByteRaster:
+@dataclass(frozen=True, kw_only=True)
+class Cog:
+    """A file to write. Only the `filled` windows hold data."""
+
     path: Path
-    band_names: Sequence[str]
+    raster: MapRaster
+    grid: Grid
     read: Callable[[Window], Array]
-    nodata: int
-    colours: Sequence[Colour] = ()
-    tags: dict[str, str] = field(default_factory=dict)
+    filled: Sequence[Window]
+    colours: Sequence[Colour]
+    tags: dict[str, str]
 
+    def write(self, scratch: Path) -> None:
+        plain = scratch / f"plain-{self.path.name}"
+        try:
+            with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES, GDAL_PAM_ENABLED="NO"):
+                self._write_plain(plain)
+                self._compress(plain)
+                plain.unlink()
+                is_whole = self._reads_back()
+        except (RasterioError, CPLE_BaseError, SystemError):
+            is_whole = False
+        if not is_whole:
+            raise WriteError(self.path.name)
 
-def write_cog(raster: ByteRaster, grid: Grid, windows: Sequence[Window], scratch: Path) -> None:
-    """Only `windows`, which follow the file's blocks, hold data."""
-    try:
-        _write(raster, grid, windows, scratch)
-        whole = _reads_back(raster, windows)
-    except (RasterioError, CPLE_BaseError, SystemError):
-        whole = False
-    if not whole:
-        raise WriteError(raster.path.name)
+    @property
+    def _windows(self) -> list[Window]:
+        """The file's own blocks that hold data."""
+        cells = {cell for window in self.filled for cell in window.cells(FILE_BLOCK, FILE_BLOCK)}
+        return [window for cell in sorted(cells) if (window := cell.overlap(self.grid.window))]
 
-
-def _write(raster: ByteRaster, grid: Grid, windows: Sequence[Window], scratch: Path) -> None:
-    plain = scratch / f"plain-{raster.path.name}"
-    with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES, GDAL_PAM_ENABLED="NO"):
+    def _write_plain(self, path: Path) -> None:
+        raster = self.raster
         settings = {
             "nodata": raster.nodata,
             "compress": "none",
             "sparse_ok": True,
-            "photometric": "palette" if raster.colours else "minisblack",
+            "photometric": "palette" if self.colours else "minisblack",
         }
-        with create_raster(plain, grid, len(raster.band_names), "uint8", **settings) as file:
+        with create_raster(path, self.grid, len(raster.band_names), raster.dtype, **settings) as file:
             file.descriptions = raster.band_names
-            file.update_tags(**raster.tags)
-            if raster.colours:
-                file.write_colormap(1, {0: (0, 0, 0, 0)} | {i: (*c, 255) for i, c in enumerate(raster.colours, 1)})
-            for window in windows:
-                file.write(raster.read(window), window=window.ranges)
+            file.update_tags(**self.tags)
+            if self.colours:
+                opaque = {value: (*colour, 255) for value, colour in enumerate(self.colours, 1)}
+                file.write_colormap(1, {0: (0, 0, 0, 0)} | opaque)
+            for window in self._windows:
+                file.write(self.read(window), window=window.ranges)
+
+    def _compress(self, plain: Path) -> None:
         rasterio.shutil.copy(
-            plain, raster.path, driver="COG", compress="deflate", level=1, blocksize=FILE_BLOCK, bigtiff="if_safer",
+            plain,
+            self.path,
+            driver="COG",
+            compress="deflate",
+            level=1,
+            blocksize=FILE_BLOCK,
+            bigtiff="if_safer",
             # Any blend of classes would invent others.
-            overview_resampling="mode" if raster.colours else "average",
-        )  # fmt: skip
-        plain.unlink()
+            overview_resampling="mode" if self.colours else "average",
+        )
 
-
-def _reads_back(raster: ByteRaster, windows: Sequence[Window]) -> bool:
-    """GDAL can lose blocks on a full disk without raising."""
-    with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES), rasterio.open(raster.path) as file:
-        return all((file.read(window=window.ranges) == raster.read(window)).all() for window in windows)
+    def _reads_back(self) -> bool:
+        """GDAL can lose blocks on a full disk without raising."""
+        may_hold_nan = np.issubdtype(self.raster.dtype, np.floating)
+        with rasterio.open(self.path) as file:
+            return all(
+                np.array_equal(file.read(window=window.ranges), self.read(window), equal_nan=may_hold_nan)
+                for window in self._windows
+            )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bldage_map.errors import InputError
 from bldage_map.products.ownership import is_foreign_assessment
+from bldage_map.variables import MAIN_RASTER, VARIABLES
 
 _RASTER_SIDECARS = (".aux.xml", ".ovr")
 _JOURNALS = ("-wal", "-shm")
@@ -43,7 +44,17 @@ def orphaned_sidecars(paths: Iterable[Path]) -> list[Path]:
 
 @dataclass(frozen=True)
 class MapFiles:
+    """`classes` is the main raster. The `raster_names` end the names of all the rasters."""
+
     classes: Path
+    raster_names: tuple[str, ...] = tuple(dict.fromkeys(variable.raster for variable in VARIABLES))
+
+    def raster(self, name: str) -> Path:
+        return self.classes if name == MAIN_RASTER else self.classes.with_stem(f"{self.classes.stem}_{name}")
+
+    @property
+    def rasters(self) -> list[Path]:
+        return [self.raster(name) for name in self.raster_names]
 
     @property
     def qgis_legend(self) -> Path:
@@ -55,11 +66,11 @@ class MapFiles:
 
     @property
     def probability(self) -> Path:
-        return self.classes.with_stem(f"{self.classes.stem}_probability")
+        return self.raster("probability")
 
     @property
     def confidence(self) -> Path:
-        return self.classes.with_stem(f"{self.classes.stem}_confidence")
+        return self.raster("confidence")
 
     @property
     def record(self) -> Path:
@@ -81,20 +92,12 @@ class MapFiles:
     @property
     def all(self) -> list[Path]:
         """In the order of publishing: the record comes last, and vouches for the rest."""
-        return [
-            self.classes,
-            self.qgis_legend,
-            self.attribute_table,
-            self.probability,
-            self.confidence,
-            self.report,
-            self.record,
-        ]
+        return [*self.rasters, self.qgis_legend, self.attribute_table, self.report, self.record]
 
     @property
     def disposable(self) -> list[Path]:
         """What describes an earlier map, and goes when it does."""
-        sidecars = foreign_sidecars(self.classes, self.probability, self.confidence)
+        sidecars = foreign_sidecars(*self.rasters)
         disposable = [path for path in sidecars if path not in self.all]
         if os.path.lexists(self.assessment) and not is_foreign_assessment(self.assessment):
             disposable.append(self.assessment)

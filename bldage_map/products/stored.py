@@ -19,11 +19,11 @@ from bldage_map.labels.masks import PixelSet
 from bldage_map.products.outputs import MapFiles
 from bldage_map.settings.breaks import BREAKS_TAG, Breaks
 from bldage_map.urls import is_remote, without_secrets
+from bldage_map.variables import CLASS_BAND
 
 CLASSES_TAG = "BLDAGE_CLASSES"
 RUN_TAG = "BLDAGE_RUN"
 LAST_YEAR_TAG = "BLDAGE_LAST_YEAR"
-CLASS_BAND = "Built"
 # The confidence of a pixel that keeps its shot's class. No estimate reaches it.
 KEPT_LABEL_PERCENT = 100
 # In the class raster, whose classes count from 1.

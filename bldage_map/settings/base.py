@@ -11,6 +11,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from bldage_map.errors import InputError
 from bldage_map.spelling import flag, reject_unknown
 
+_PLAIN_WORDS = {
+    "a valid tuple": "a list",
+    "a valid integer": "a whole number",
+    "a valid number": "a number",
+    "a valid string": "text, in quotes",
+    "a valid boolean": "true or false, without quotes",
+}
+
 
 class Settings(BaseModel):
     """A frozen group of settings that takes NumPy's numbers and arrays as Python's own."""
@@ -36,7 +44,8 @@ class Settings(BaseModel):
             if fault["type"] == "missing":
                 raise InputError(f"{name} is missing. Give it a value.") from None
             demand = fault["msg"].removeprefix("Value error, ").replace("Input should be", "It must be")
-            demand = demand.replace("a valid tuple", "a list").replace("a valid ", "of the type ")
+            for theirs, ours in _PLAIN_WORDS.items():
+                demand = demand.replace(theirs, ours)
             raise InputError(f"{name} is {fault['input']!r}. {demand}.") from None
 
     @classmethod

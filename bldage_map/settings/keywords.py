@@ -30,10 +30,9 @@ class ImageryOptions(TypedDict, total=False):
     season: str | None
 
 
-class InputOptions(ImageryOptions, total=False):
-    """Everything that says what the inputs are."""
+class FileOptions(ImageryOptions, total=False):
+    """The inputs besides the city's imagery and its shots, and how to read them all."""
 
-    breaks: str | Sequence[int] | None
     year_field: str | None
     layer: str | None
     shots_crs: str | None
@@ -42,7 +41,7 @@ class InputOptions(ImageryOptions, total=False):
     mask: LabelInput | None
     mask_layer: str | None
     mask_crs: str | None
-    source: ImageryInput | None
+    source: ImageryInput | tuple[ImageryInput, LabelInput] | None
     source_years: str | Sequence[int] | None
     source_bands: str | Sequence[str] | None
     source_band_major: bool
@@ -56,10 +55,7 @@ class InputOptions(ImageryOptions, total=False):
     source_crs: str | None
 
 
-class RunOptions(InputOptions, total=False):
-    """The inputs, and how to work on them."""
-
-    seed: int
+class ComputingOptions(TypedDict, total=False):
     tile_size: int | None
     workers: int | None
     scheduler: str | None
@@ -68,9 +64,17 @@ class RunOptions(InputOptions, total=False):
     progress: ProgressCallback | None
 
 
-class MapOptions(RunOptions, total=False):
-    recipe: str | os.PathLike[str] | None
+class RunOptions(FileOptions, ComputingOptions, total=False):
+    breaks: str | Sequence[int] | None
+    seed: int
+
+
+class MethodOptions(RunOptions, total=False):
+    recipe: Any
     class_shares: str | Sequence[float] | None
+
+
+class MapOptions(MethodOptions, total=False):
     overwrite: bool
 
 

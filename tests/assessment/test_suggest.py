@@ -8,25 +8,24 @@ from scipy.spatial.distance import cdist, pdist
 
 from bldage_map import InputError, map_city, suggest
 from bldage_map.assessment.selection import most_informative
-from bldage_map.estimators.process import prior_covariance
-from bldage_map.estimators.rows import Pixels
-from bldage_map.recipes import Process
+from bldage_map.estimators.process import GaussianProcess
+from bldage_map.estimators.protocol import Pixels
 from bldage_map.settings.breaks import Breaks
 from tests.support import answered, read
 
 
 def test_each_pick_is_the_one_that_lowers_the_variance_most():
     rng, axes = np.random.default_rng(0), np.eye(4, dtype="f4") / 3
-    pixels = Pixels(
-        rng.standard_normal((4, 45), "f4"), *np.divmod(np.arange(45) * 7, 63) * np.array([[5], [1]]), np.empty((0, 45))
-    )
+    rows, cols = np.divmod(np.arange(45) * 7, 63)
+    pixels = Pixels(features=rng.standard_normal((4, 45), "f4"), rows=5 * rows, cols=cols, prior=np.full((2, 45), 0.5))
     known = list(range(40, 45))
-    covariance = prior_covariance(pixels, pixels, axes, Process())
+    covariance = GaussianProcess().prior_covariance(pixels, pixels, axes)
 
     def explained(some):
         across = covariance[some, :40]
         return np.trace(
-            across.T @ np.linalg.solve(covariance[np.ix_(some, some)] + Process().noise * np.eye(len(some)), across)
+            across.T
+            @ np.linalg.solve(covariance[np.ix_(some, some)] + GaussianProcess().noise * np.eye(len(some)), across)
         )
 
     for pick in most_informative(pixels.take(np.arange(40)), pixels.take(np.array(known)), axes, 6):

@@ -11,7 +11,7 @@ from bldage_map.decision.rule import Rule, reweighted
 from bldage_map.decision.shares import LocalShares, default_shares, estimate_shares
 from bldage_map.decision.smoothing import smooth
 from bldage_map.decision.validation import class_f1, confusion, cross_validate, doubtful
-from bldage_map.estimators.rows import softmax
+from bldage_map.estimators.probability import softmax
 from bldage_map.settings.shares import parse_shares
 
 SHARES = np.array([0.08, 0.45, 0.27, 0.2])

@@ -9,6 +9,7 @@ import pytest
 from bldage_map import BldageError, map_city
 from bldage_map.engine import decide, predict, survey
 from bldage_map.products.outputs import MapFiles
+from bldage_map.products.tally import Tally
 from scripts.kill_runs import kill_runs
 from tests.support import command, read, run, wait_until
 
@@ -22,7 +23,7 @@ def test_a_stopped_run_resumes_without_redoing_its_tiles(mapped, city, tmp_path,
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(decide, "decide_block", interrupt)
+        patched.setattr(decide.AgeMap, "read", interrupt)
         map_city(city.city, city.shots, tmp_path / "age.tif", quiet=True)
     assert not list(tmp_path.iterdir())
     monkeypatch.setattr(predict.Classifier, "predict", None)
@@ -75,13 +76,13 @@ def small_disk(tmp_path):
 
 @pytest.mark.parametrize("free_kilobytes", [0, 16, 40, 60])
 def test_a_disk_that_fills_up_leaves_the_earlier_outputs(city, small_disk, monkeypatch, free_kilobytes):
-    def fill_then_decide(*arguments, real=decide._total):
+    def fill_then_decide(*arguments, real=Tally.total):
         (small_disk / "filler").write_bytes(bytes(os.statvfs(small_disk).f_bavail * 4096 - free_kilobytes * 1024))
         return real(*arguments)
 
     files = MapFiles(map_city(city.city, city.shots, small_disk / "age.tif", breaks="1984", quiet=True).path)
     before = [file.read_bytes() for file in files.all]
-    monkeypatch.setattr(decide, "_total", fill_then_decide)
+    monkeypatch.setattr(Tally, "total", fill_then_decide)
     with pytest.raises((BldageError, OSError), match="space"):
         map_city(city.city, city.shots, files.classes, overwrite=True, quiet=True)
     assert [file.read_bytes() for file in files.all] == before
@@ -89,12 +90,12 @@ def test_a_disk_that_fills_up_leaves_the_earlier_outputs(city, small_disk, monke
 
 
 def test_finished_tiles_outlive_a_full_output_disk(city, small_disk, monkeypatch):
-    def fill_then_decide(*arguments, real=decide._total):
+    def fill_then_decide(*arguments, real=Tally.total):
         (small_disk / "filler").write_bytes(bytes(os.statvfs(small_disk).f_bavail * 4096))
         return real(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(decide, "_total", fill_then_decide)
+        patch.setattr(Tally, "total", fill_then_decide)
         with pytest.raises(BldageError, match="space"):
             map_city(city.city, city.shots, small_disk / "age.tif", quiet=True)
     (small_disk / "filler").unlink()

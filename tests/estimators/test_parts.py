@@ -6,20 +6,38 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from bldage_map import recipes
 from bldage_map.estimators.adapted import with_domain_copies
 from bldage_map.estimators.anchor import REAL_SOURCE_TRUST, fit_trust
-from bldage_map.estimators.linear import fit_discriminant
-from bldage_map.estimators.network import Network, fit_network
+from bldage_map.estimators.linear import Discriminant
+from bldage_map.estimators.network import Dann
 from bldage_map.estimators.pooling import Pool
-from bldage_map.estimators.process import fit_process
-from bldage_map.estimators.rows import Labelled, Pixels, softmax
+from bldage_map.estimators.probability import softmax
+from bldage_map.estimators.process import GaussianProcess
+from bldage_map.estimators.protocol import Labelled, Pixels, Training
 from bldage_map.estimators.scaling import Scaler
 
 
 def blobs(seed, rows=600, shift=0.0):
-    rng, classes = np.random.default_rng(seed), np.arange(rows) % 3
-    return Labelled((rng.standard_normal((5, rows)) + 3 * np.eye(5)[:, classes] + shift).astype("f4"), classes)
+    classes = np.arange(rows) % 3
+    features = np.random.default_rng(seed).standard_normal((5, rows)) + 3 * np.eye(5)[:, classes] + shift
+    return Labelled(features=features.astype("f4"), classes=classes)
+
+
+def as_pixels(labelled):
+    nowhere = np.zeros_like(labelled.classes)
+    return Pixels(features=labelled.features, rows=nowhere, cols=nowhere, prior=np.full((3, len(nowhere)), 1 / 3))
+
+
+def training(source, target, **changes):
+    usual = {"class_count": 3, "source_is_simulated": False, "seed": 0, "threads": 1, "fast_forests": True}
+    cities = {"source": source, "city_sample": target.features, "shots": as_pixels(target), "classes": target.classes}
+    return Training(**usual | cities | changes)
+
+
+def share_right(estimator, source, target):
+    prepared = estimator.prepare(training(source, target))
+    model = estimator.fit(training(source, target, prepared=prepared))
+    return (model.scores(as_pixels(target)).argmax(axis=0) == target.classes).mean()
 
 
 def test_domain_copies():
@@ -41,9 +59,7 @@ def test_scaling_equals_numpy_and_fills_gaps(seed):
 
 @pytest.mark.needs_torch
 def test_the_network_learns_in_another_process():
-    source, target = blobs(0), blobs(1, shift=0.3)
-    layers = fit_network(source, target.features, 3, recipes.AnchorDann(steps=150), 0)
-    assert (Network(np.arange(5), tuple(layers)).scores(target.features).argmax(axis=0) == target.classes).mean() > 0.9
+    assert share_right(Dann(steps=150), blobs(0), blobs(1, shift=0.3)) > 0.9
     assert "torch" not in sys.modules
 
 
@@ -51,19 +67,20 @@ def test_alignment_follows_a_class_that_has_moved():
     source, target = blobs(0), blobs(1)
     target.features[1, target.classes == 0] += 2
     target.features[4, target.classes == 0] += 4
-    plain, aligned = (
-        fit_discriminant(source, target.features, 3, recipes.AnchorLinear(alignment_rounds=n)) for n in (0, 2)
-    )
-    right = [(model.scores(target.features).argmax(axis=0) == target.classes).mean() for model in (plain, aligned)]
+    right = [share_right(Discriminant(alignment_rounds=rounds), source, target) for rounds in (0, 2)]
     assert right[1] > right[0] + 0.03
 
 
 @given(st.integers(0, 1000))
 def test_the_process_equals_the_textbook_formula(seed):
-    rng, settings = np.random.default_rng(seed), recipes.Process()
-    pixels = Pixels(blobs(seed, 90).features, *rng.integers(0, 200, (2, 90)), softmax(rng.standard_normal((3, 90))))
+    rng, settings = np.random.default_rng(seed), GaussianProcess()
+    rows, cols = rng.integers(0, 200, (2, 90))
+    pixels = Pixels(
+        features=blobs(seed, 90).features, rows=rows, cols=cols, prior=softmax(rng.standard_normal((3, 90)))
+    )
     shots, classes = pixels.take(np.arange(30)), np.arange(30) % 3
-    found = fit_process(shots, classes, np.eye(5, dtype="f4") / 4, settings).scores(pixels)
+    given = training(blobs(0), blobs(0), shots=shots, classes=classes, prepared={"axes": np.eye(5, dtype="f4") / 4})
+    found = settings.fit(given).scores(pixels)
     distance = cdist(np.c_[pixels.rows, pixels.cols], np.c_[shots.rows, shots.cols])
     kernel = settings.feature_variance * np.exp(-cdist(pixels.features.T, shots.features.T) / 4) + 0.1
     kernel += sum(
@@ -84,7 +101,7 @@ def test_trust_follows_the_shots():
 
 
 def test_blend_weights_move_with_many_shots_and_little_with_few():
-    rng, classes, fixed = np.random.default_rng(0), np.arange(900) % 3, Pool(np.ones(2), np.zeros(3))
+    rng, classes, fixed = np.random.default_rng(0), np.arange(900) % 3, Pool(weights=np.ones(2), offsets=np.zeros(3))
     scores = np.stack([blobs(0, 900).features[:3] / 2, rng.standard_normal((3, 900))])
     assert fixed.fitted(scores, classes, np.ones(900)).weights[1] < 0.3
     assert fixed.fitted(scores[..., :6], classes[:6], np.ones(6)).weights == pytest.approx(1, abs=0.25)

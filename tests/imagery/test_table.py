@@ -4,9 +4,8 @@ import pytest
 import rasterio
 
 from bldage_map import InputError, evaluate, import_table, open_stack
-from bldage_map.engine.inputs import read_inputs
 from tests.features.reference import features_of
-from tests.support import read
+from tests.support import read, read_inputs
 
 BANDS = ["Blue", "Green", "Red", "NIR", "SWIR1", "SWIR2"]
 

@@ -1,16 +1,48 @@
-"""What a run warns of."""
+"""What stops a run once its inputs are read, and what it warns of."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from bldage_map.arrays import Flags
 from bldage_map.decision.validation import CrossValidation
-from bldage_map.engine.fitting import taught_classes
-from bldage_map.engine.inputs import Inputs
+from bldage_map.errors import InputError
+from bldage_map.inputs.reading import Inputs
 from bldage_map.labels.years import NoYear
 from bldage_map.recipes import Recipe
 
 _FEW_SHOTS = 5
+
+
+def require_something_to_learn_from(inputs: Inputs, recipe: Recipe) -> None:
+    if not recipe.estimators and not inputs.source:
+        raise InputError(
+            f"The recipe {recipe.name} learns from a source city alone. Give --source and --source-labels."
+        )
+    if inputs.shots:
+        has_shots = np.array(inputs.shots.per_class(inputs.breaks.class_count)) > 0
+        if np.count_nonzero(has_shots | _taught_classes(inputs, recipe)) < 2:
+            raise InputError(
+                f"All shots fall in one class of {inputs.breaks}, and the recipe {recipe.name} learns from them alone. "
+                "Add shots of other ages, or give other --breaks."
+            )
+    elif not inputs.source:
+        raise InputError(
+            "There is nothing real to learn from: the built-in source is simulated. Give dated buildings "
+            "with --shots, or a labelled city with --source and --source-labels. For a trial, run "
+            "`bldage-map example DIR`."
+        )
+    elif not recipe.anchor_estimators:
+        raise InputError(f"The recipe {recipe.name} needs shots. Give --shots, or use the recipe zero-shot.")
+
+
+def _taught_classes(inputs: Inputs, recipe: Recipe) -> Flags:
+    """The classes that the source has labels of, if the recipe learns from it."""
+    class_count = inputs.breaks.class_count
+    sizes = inputs.source.labels.per_class(class_count) if inputs.source else [1] * class_count
+    return (np.array(sizes) > 0) & recipe.learns_from_source
 
 
 def input_warnings(inputs: Inputs, recipe: Recipe) -> list[str]:
@@ -24,7 +56,7 @@ def input_warnings(inputs: Inputs, recipe: Recipe) -> list[str]:
 def _class_warnings(inputs: Inputs, recipe: Recipe) -> Iterator[str]:
     sizes = inputs.shots.per_class(inputs.breaks.class_count) if inputs.shots else [0] * inputs.breaks.class_count
     remedy = "Add some or, if the city has no such buildings, drop the class from --breaks."
-    for name, size, taught in zip(inputs.class_names, sizes, taught_classes(inputs, recipe), strict=True):
+    for name, size, taught in zip(inputs.class_names, sizes, _taught_classes(inputs, recipe), strict=True):
         if not size and not taught and (inputs.shots or inputs.source):
             yield f"No shot or source label is from {name}, so that class is not mapped. {remedy}"
         elif not size and inputs.shots:

@@ -1,0 +1,179 @@
+"""Solve the decision once for the whole city, then apply it to any window."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bldage_map.arrays import Array, Classes, Indexes, Probabilities
+from bldage_map.decision.confidence import REACH, Confidence, Evidence, differences_around, distances_to
+from bldage_map.decision.rule import Decision, Rule, reweighted
+from bldage_map.decision.shares import LocalShares, default_shares, estimate_shares
+from bldage_map.decision.smoothing import Smoothing, halo_of, smoothed
+from bldage_map.estimators.classifier import HeldOut
+from bldage_map.grid import Window
+
+_AMONG_SHOTS_PERCENTILE = 98
+_NO_LIMIT = 1e5
+# The corners of a 3 x 3 patch lie this near its centre.
+_PATCH_RADIUS = 1.5
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RuleSample:
+    """Smoothed probabilities of pixels from all over the city."""
+
+    probabilities: Probabilities
+    rows: Indexes
+    cols: Indexes
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Verdicts:
+    """The mapped pixels of a window, at rows and columns within it, and their values of each of the map's variables."""
+
+    rows: Indexes
+    cols: Indexes
+    values: dict[str, Array]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CityRule:
+    """`class_weights` adjust the probabilities for the rule; without them the local shares do."""
+
+    smoothing: Smoothing | None
+    local_shares: LocalShares
+    city_shares: Array
+    class_weights: Array | None
+    rule: Rule
+    confidence: Confidence
+    shot_positions: Array
+
+    @classmethod
+    def solve(
+        cls,
+        sample: RuleSample,
+        held_out: HeldOut | None,
+        *,
+        smoothing: Smoothing | None,
+        decision: Decision,
+        source_shares: Array,
+        known_shares: tuple[float, ...] | None,
+    ) -> CityRule:
+        class_count = len(sample.probabilities)
+        shot_positions = np.array([held_out.rows, held_out.cols]) if held_out else np.empty((2, 0))
+        distances = distances_to(shot_positions, sample.rows, sample.cols, _NO_LIMIT)
+        if held_out and known_shares is None:
+            local_shares = _shares_among_shots(sample, distances, held_out, smoothing)
+        else:
+            assumed = np.maximum(known_shares or [1 / class_count] * class_count, 1e-9)
+            local_shares = LocalShares(among_shots=assumed, elsewhere=assumed)
+        shares = local_shares.at(distances)
+
+        goes_by_shares = decision.estimate_shares or known_shares is not None
+        class_weights = None if goes_by_shares else source_shares**-decision.tau
+        adjusted = reweighted(sample.probabilities, shares if class_weights is None else class_weights)
+        city_rule = cls(
+            smoothing=smoothing,
+            local_shares=local_shares,
+            city_shares=shares.mean(axis=1),
+            class_weights=class_weights,
+            rule=Rule.for_macro_f1(adjusted) if decision.rule == "macro-f1" else Rule.most_probable(class_count),
+            confidence=Confidence.unlearnt(class_count),
+            shot_positions=shot_positions,
+        )
+        return replace(city_rule, confidence=city_rule._learn_confidence(held_out)) if held_out else city_rule
+
+    @property
+    def halo(self) -> int:
+        return halo_of(self.smoothing)
+
+    def decide(self, probabilities: Probabilities, window: Window) -> Verdicts | None:
+        """From (class, y, x) probabilities of the window and its halo. None if nothing in it is mapped."""
+        dense = smoothed(probabilities, self.smoothing)
+        rows, cols = np.nonzero(dense.any(axis=0))
+        if not len(rows):
+            return None
+        own = dense.reshape(len(dense), -1).take(rows * window.width + cols, axis=1)
+        distances = self._distances(rows + window.row, cols + window.col)
+        adjusted, evidence = self._weigh(own, distances, probabilities, rows=rows + self.halo, cols=cols + self.halo)
+        values = {
+            "age_class": evidence.classes + 1,
+            "probability": adjusted,
+            "confidence": self.confidence.of(evidence),
+        }
+        return Verdicts(rows=rows, cols=cols, values=values)
+
+    def classify(self, sample: RuleSample) -> Classes:
+        weights = self.class_weights
+        if weights is None:
+            weights = self.local_shares.at(self._distances(sample.rows, sample.cols))
+        return self.rule.classify(reweighted(sample.probabilities, weights))
+
+    def _distances(self, rows: Indexes, cols: Indexes) -> Array:
+        return distances_to(self.shot_positions, rows, cols, max(REACH, self.local_shares.fade_end))
+
+    def _weigh(
+        self, own: Probabilities, distances: Array, unsmoothed: Probabilities, *, rows: Indexes, cols: Indexes
+    ) -> tuple[Probabilities, Evidence]:
+        """The probabilities that the rule sees, and its classes with what confidence is judged by."""
+        likely = reweighted(own, self.local_shares.at(distances))
+        adjusted = likely if self.class_weights is None else reweighted(own, self.class_weights)
+        classes = self.rule.classify(adjusted)
+        around = differences_around(unsmoothed, rows, cols, classes)
+        return adjusted, Evidence(probabilities=likely, classes=classes, around=around, distances=distances)
+
+    def _learn_confidence(self, held_out: HeldOut) -> Confidence:
+        shots = np.arange(len(held_out.classes))
+        _, evidence = self._weigh(
+            smoothed_shots(held_out, self.smoothing),
+            _held_out_distances(held_out),
+            _stacked_patches(held_out),
+            rows=3 * shots + 1,
+            cols=np.ones_like(shots),
+        )
+        return Confidence.learn(evidence, held_out.classes, held_out.weights, self.local_shares.among_shots)
+
+
+def values_of_labels(classes: Classes, class_count: int) -> dict[str, Array]:
+    """The map's variables at pixels that keep their shots' labels."""
+    return {
+        "age_class": classes + 1,
+        "probability": np.eye(class_count)[:, classes],
+        "confidence": np.ones(len(classes)),
+    }
+
+
+def smoothed_shots(held_out: HeldOut, smoothing: Smoothing | None) -> Probabilities:
+    """(class, shot) probabilities, smoothed as far as the shots' 3 x 3 patches reach."""
+    near = smoothing and smoothing.but(radius=min(smoothing.radius, _PATCH_RADIUS))
+    return smoothed(_stacked_patches(held_out), near)[:, ::3, 0]
+
+
+def _shares_among_shots(
+    sample: RuleSample, distances: Array, held_out: HeldOut, smoothing: Smoothing | None
+) -> LocalShares:
+    reach = max(1.0, float(np.percentile(_held_out_distances(held_out), _AMONG_SHOTS_PERCENTILE)))
+    near = sample.probabilities[:, distances <= reach]
+    shots = smoothed_shots(held_out, smoothing)
+    elsewhere = default_shares(sample.probabilities, shots, held_out.classes, held_out.weights)
+    among_shots = estimate_shares(near, shots, held_out.classes, held_out.weights, elsewhere)
+    return LocalShares(
+        among_shots=among_shots, elsewhere=elsewhere, reach=reach, covered=near.shape[1] / len(distances)
+    )
+
+
+def _held_out_distances(held_out: HeldOut) -> Array:
+    """From each shot to the nearest one that trained its fold's model."""
+    positions = np.array([held_out.rows, held_out.cols])
+    distances = np.empty(len(held_out.rows))
+    for fold in np.unique(held_out.folds):
+        inside = held_out.folds == fold
+        distances[inside] = distances_to(positions[:, ~inside], held_out.rows[inside], held_out.cols[inside], _NO_LIMIT)
+    return distances
+
+
+def _stacked_patches(held_out: HeldOut) -> Probabilities:
+    """The patches one below the other, as a raster three pixels wide."""
+    return np.ascontiguousarray(held_out.probabilities.reshape(len(held_out.probabilities), -1, 3), np.float32)

@@ -1,0 +1,94 @@
+"""Map a city in one call: fit, predict and write."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+from bldage_map.engine.limits import require_space
+from bldage_map.grid import Grid
+from bldage_map.model import AgeModel
+from bldage_map.products.outputs import MapFiles, output_path
+from bldage_map.products.publishing import Publication, claim
+from bldage_map.products.rasters import rasters_of
+from bldage_map.products.record import MapResult
+from bldage_map.products.stored import StoredMap
+from bldage_map.public import public
+from bldage_map.settings.files import LabelFile
+from bldage_map.settings.inputs import InputFiles
+from bldage_map.settings.keywords import ImageryInput, MapOptions, PathInput, ShotsInput
+from bldage_map.urls import without_secrets
+from bldage_map.writing import stage_files
+
+
+@public(MapOptions)
+def map_city(
+    city: ImageryInput, shots: ShotsInput = None, output: PathInput | None = None, **options: Unpack[MapOptions]
+) -> MapResult:
+    """Map building age and write the files, as the command does.
+
+    This is `AgeModel.fit`, `AgeModel.predict` and `write_map`, except that the output is checked first and that an
+    interrupted run resumes.
+
+    Parameters
+    ----------
+    city, shots
+        As for `AgeModel.fit`.
+    output : path, optional
+        The class raster. The default is ``<city>_age.tif`` in the working folder.
+    **options
+        The keywords of `AgeModel` and of its `fit`, and ``overwrite``.
+
+    Returns
+    -------
+    MapResult
+    """
+    outputs = MapFiles(output_path(output or default_output(city)))
+    files = InputFiles.of(city, shots, options)
+    model = AgeModel.from_keywords(options)
+    with claim(outputs.all, files.named_paths, options.get("overwrite", False), outputs.disposable) as publication:
+        result = stage_map(model, files, publication)
+        publication.publish()
+    return replace(result, path=outputs.classes)
+
+
+def stage_map(
+    model: AgeModel,
+    files: InputFiles,
+    publication: Publication,
+    *,
+    batch: dict[str, str] | None = None,
+    zones: LabelFile | None = None,
+) -> MapResult:
+    """Fit the model and write its map aside, ready to publish. The model is closed afterwards."""
+    output = publication.targets[0]
+    model.computing = model.computing.but(resume_as=output)
+    with model:
+        inputs = model.read(files)
+        publication.protect(inputs.paths)
+        write_zones = _zone_writer(zones, inputs.stack.grid) if zones else None
+        result = model.fit(inputs).predict()
+        # Overviews add about what compression saves.
+        bands = sum(len(raster.band_names) for raster in rasters_of(result))
+        require_space(output.parent, model.mapped_pixels * bands, "Free some, or give another output with -o.")
+        return stage_files(result, publication, model.computing, batch=batch, write_zones=write_zones)
+
+
+def default_output(city: ImageryInput) -> Path:
+    """In the working folder, since the imagery's own is often shared or read-only."""
+    if not isinstance(city, str | os.PathLike):
+        return Path("city_age.tif")
+    parts = Path(os.path.abspath(without_secrets(str(city)))).parts  # noqa: PTH100
+    name = next((part for part in reversed(parts[1:]) if not set(part) & set("*?[")), "city")
+    return Path(f"{Path(name).stem}_age.tif")
+
+
+def _zone_writer(zones: LabelFile, grid: Grid) -> Callable[[MapFiles], None]:
+    """The zones are read now, so that a bad file stops the run before any fitting."""
+    from bldage_map.products.zones import read_zones, zone_table
+
+    features, shapes = read_zones(zones, grid)
+    return lambda files: zone_table(StoredMap.open(files.classes), features, shapes).write(files.zones)
