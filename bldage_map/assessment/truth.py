@@ -12,8 +12,9 @@ from bldage_map.errors import InputError
 from bldage_map.inputs.checks import require_something_to_learn_from
 from bldage_map.inputs.reading import Inputs
 from bldage_map.labels.masks import PixelSet
-from bldage_map.labels.reading import Labels, read_labels
+from bldage_map.labels.reading import Labels, read_labels, require_classed
 from bldage_map.model import AgeModel
+from bldage_map.settings.files import TRUTH
 from bldage_map.settings.inputs import InputFiles
 
 MAX_TRUTH_PIXELS = 500_000
@@ -33,7 +34,7 @@ class KnownCity:
             raise InputError("An evaluation maps exactly the truth's pixels. Leave out the mask.")
         inputs = model.read(replace(files, shots=()))
         stack = inputs.stack
-        truth = read_labels(list(files.shots), stack.grid, inputs.breaks, stack.years[-1])
+        truth = require_classed(read_labels(list(files.shots), stack.grid, inputs.breaks, stack.years[-1]), TRUTH)
         if len(truth.pixels) > MAX_TRUTH_PIXELS:
             raise InputError(
                 f"The truth labels {len(truth.pixels):,} pixels; the limit is {MAX_TRUTH_PIXELS:,}. Clip it to some "

@@ -70,7 +70,9 @@ def _print_report(result: Inspection) -> None:
 
 def _print_labels(title: str, labels: LabelSummary, classes: list[str]) -> None:
     click.echo(f"{title}: {labels.total:,} read ({labels.read_from})")
-    rows = [("pixels kept", *labels.used_per_class, sum(labels.used_per_class))]
+    rows: list[tuple[object, ...]] = [("pixels kept", *labels.used_per_class, sum(labels.used_per_class))]
+    if labels.spanning_classes:
+        rows.append(("pixels kept, spanning classes", *[""] * len(classes), labels.spanning_classes))
     rows += [
         (f"dropped: {reason}", *labels.dropped_per_class.get(reason, [""] * len(classes)), count)
         for reason, count in labels.dropped.items()

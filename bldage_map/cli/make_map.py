@@ -71,6 +71,8 @@ def _print_summary(result: MapResult) -> None:
     shared.print_table([("class", "share as mapped", "km2 as mapped", "shots"), *rows])
     click.echo("Shares as mapped are pixel counts, not estimates of the true shares.")
     if result.shots:
+        if result.shots.spanning_classes:
+            click.echo(f"Shots kept, spanning classes: {result.shots.spanning_classes:,}.")
         click.echo(f"Dropped shots: {describe_dropped(result.shots.dropped) or 'none'}.")
         click.echo(f"{result.far_share:.0%} of the map is over 1 km from any shot that it learnt from.")
     if scores := result.cross_validation:

@@ -34,7 +34,11 @@ class SourceCity:
         return cls(
             stack=stack_of("the simulated reference city", city.grid, years, city.counts),
             labels=Labels(
-                pixels=pixels, classes=breaks.classify(built), years=built, trains=np.ones_like(pixels, bool)
+                pixels=pixels,
+                classes=breaks.classify(built),
+                year_low=built.astype(float),
+                year_high=built.astype(float),
+                trains=np.ones_like(pixels, bool),
             ),
             breaks=breaks,
         )

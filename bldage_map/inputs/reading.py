@@ -21,8 +21,9 @@ from bldage_map.imagery.stack import Stack
 from bldage_map.inputs.cached import cached_labels, cached_mask
 from bldage_map.labels.masks import Mask
 from bldage_map.labels.rasters import LabelRaster
-from bldage_map.labels.reading import NO_IMAGERY, Labels, read_labels
+from bldage_map.labels.reading import NO_IMAGERY, Labels, read_labels, require_classed
 from bldage_map.settings.breaks import BREAKS_TAG, Breaks
+from bldage_map.settings.files import SHOTS, SOURCE
 from bldage_map.settings.inputs import InputFiles, SourceFiles
 from bldage_map.spelling import for_caller
 
@@ -85,7 +86,8 @@ def read_inputs(files: InputFiles, breaks: Breaks, cache: Cache, problems: list[
     with noting(problems):
         breaks.require_visible(last_year)
     with noting(problems):
-        shots = read_labels(list(files.shots), stack.grid, breaks, last_year) if files.shots else None
+        if files.shots:
+            shots = require_classed(read_labels(list(files.shots), stack.grid, breaks, last_year), SHOTS)
     with noting(problems):
         mask = cached_mask(files.mask, stack.grid, cache) if files.mask else None
     with noting(problems):
@@ -104,7 +106,7 @@ def _read_source(files: SourceFiles, city_breaks: Breaks, cache: Cache) -> Sourc
             f"{city_breaks.class_count}. Give --source-breaks as many years as --breaks."
         )
     breaks.require_visible(stack.years[-1], "--source-breaks")
-    labels = cached_labels(files.labels, stack.grid, breaks, stack.years[-1], cache)
+    labels = require_classed(cached_labels(files.labels, stack.grid, breaks, stack.years[-1], cache), SOURCE)
     if np.count_nonzero(labels.per_class(breaks.class_count)) < 2:
         raise InputError(
             f"All labels in {files.labels.name} fall in one class of {breaks}. Give a source with buildings of "

@@ -1,4 +1,4 @@
-"""From a field's values to one year or class a label, with a reason for each that has none."""
+"""From a field's values to a range of years a label, with a reason for each that has none."""
 
 from __future__ import annotations
 
@@ -17,10 +17,7 @@ from bldage_map.settings.files import LabelFile
 # The reason of a label that is not dropped, and the class of one that has none.
 KEPT = ""
 NO_CLASS = -1
-VAGUE = "vague year that spans classes"
 TOO_LATE = "built after the last image"
-# The middle of an open range, like "before 1939", is taken this far from its end.
-_OPEN_RANGE_YEARS = 10
 # The number 1985 becomes 7 June 1905 in a spreadsheet's date cell, and 1 January 1970 as a timestamp.
 _YEAR_TAKEN_FOR_DATE = re.compile(
     r"1905[-/.](?!01[-/.]01)\d\d[-/.]|\d[-/.]\d\d?[-/.]1905|1970-01-01[T ]00:(?!00:00(?!\.\d*[1-9]))"
@@ -29,22 +26,35 @@ _YEAR_TAKEN_FOR_DATE = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Dates:
-    """A year (NaN if only the class is known) and a class (or NO_CLASS) for each value, and why it is dropped."""
+    """For each value its first and last possible year (NaN if it has none), its class, and why it is dropped."""
 
-    years: Array
+    year_low: Array
+    year_high: Array
     classes: Classes
     reasons: Reasons
 
     @classmethod
     def concatenate(cls, parts: Sequence[Dates]) -> Dates:
         return cls(
-            years=np.concatenate([part.years for part in parts]),
+            year_low=np.concatenate([part.year_low for part in parts]),
+            year_high=np.concatenate([part.year_high for part in parts]),
             classes=np.concatenate([part.classes for part in parts]),
             reasons=np.concatenate([part.reasons for part in parts]),
         )
 
     def take(self, indexes: Indexes) -> Dates:
-        return Dates(years=self.years[indexes], classes=self.classes[indexes], reasons=self.reasons[indexes])
+        return Dates(
+            year_low=self.year_low[indexes],
+            year_high=self.year_high[indexes],
+            classes=self.classes[indexes],
+            reasons=self.reasons[indexes],
+        )
+
+
+def class_of_range(year_low: Array, year_high: Array, breaks: Breaks) -> Classes:
+    """The class that holds each whole range, or NO_CLASS."""
+    classes = breaks.classify(year_low)
+    return np.where(classes == breaks.classify(year_high), classes, NO_CLASS)
 
 
 def date_years(values: Array, counts: Array, breaks: Breaks, last_year: int, subject: str) -> Dates:
@@ -55,16 +65,12 @@ def date_years(values: Array, counts: Array, breaks: Breaks, last_year: int, sub
         np.array([item if isinstance(item, Span) else (np.nan,) * 2 for item in parsed], float).reshape(-1, 2).T
     )
     _question_calendar(values, counts, reasons, last, subject)
-    dated = reasons == KEPT
-    reasons[dated & (breaks.classify(first) != breaks.classify(last))] = VAGUE
-    reasons[dated & (first >= last_year + 1)] = TOO_LATE
-    low = np.where(np.isinf(first), last - 2 * _OPEN_RANGE_YEARS, first)
-    years = np.minimum((low + np.where(np.isinf(last), first + 2 * _OPEN_RANGE_YEARS, last)) / 2, last_year)
-    classes = np.where(reasons == KEPT, breaks.classify(years), NO_CLASS)
-    return Dates(years=years, classes=classes, reasons=reasons)
+    reasons[first >= last_year + 1] = TOO_LATE
+    classes = np.where(reasons == KEPT, class_of_range(first, last, breaks), NO_CLASS)
+    return Dates(year_low=first, year_high=last, classes=classes, reasons=reasons)
 
 
-def date_classes(values: Array, breaks: Breaks, labels: LabelFile, called_class: bool = False) -> Dates:
+def date_classes(values: Array, breaks: Breaks, last_year: int, labels: LabelFile, called_class: bool = False) -> Dates:
     parsed = [parse_year(value) for value in values]
     reasons = np.array([item.value if isinstance(item, NoYear) else KEPT for item in parsed], object)
     numbers = np.array([_whole_number(value) for value in values])
@@ -83,8 +89,17 @@ def date_classes(values: Array, breaks: Breaks, labels: LabelFile, called_class:
             f"The classes in {labels.name} run from 0 to {numbers.max()}. Number them 1 to {breaks.class_count}, "
             "oldest first, and leave unknown ones empty."
         )
-    reasons[numbers > 0] = KEPT
-    return Dates(years=np.full(len(values), np.nan), classes=np.maximum(numbers - 1, NO_CLASS), reasons=reasons)
+    is_class = numbers > 0
+    reasons[~is_class & (reasons == KEPT)] = NoYear.UNREADABLE.value
+    reasons[is_class] = KEPT
+    classes = np.where(is_class, numbers - 1, NO_CLASS)
+    first_years, last_years = breaks.bounds(last_year)
+    return Dates(
+        year_low=np.where(is_class, first_years[classes], np.nan),
+        year_high=np.where(is_class, last_years[classes], np.nan),
+        classes=classes,
+        reasons=reasons,
+    )
 
 
 def _whole_number(value: object) -> int:

@@ -43,21 +43,24 @@ class PlacedLabels:
     crs: str = ""
 
 
-def place_features(file: LabelFile, grid: Grid, breaks: Breaks, last_year: int) -> PlacedLabels:
-    features, layer = read_features(file)
-    year_field = choose_year_field(features, file)
-
+def date_features(
+    features: gpd.GeoDataFrame, year_field: str, file: LabelFile, breaks: Breaks, last_year: int
+) -> tuple[Dates, str]:
+    """Each feature's years, and in words what the field holds."""
     # Each distinct value is parsed once.
     values, codes = _distinct_values(features[year_field])
     if holds_classes(pd.Series(values)):
-        read_from = f"classes in field {year_field!r}"
-        value_dates = date_classes(values, breaks, file, is_class_field(year_field))
-    else:
-        read_from = f"years in field {year_field!r}"
-        counts = np.bincount(codes, minlength=len(values))
-        value_dates = date_years(values, counts, breaks, last_year, f"the field {year_field!r} in {file.name}")
-    dates = value_dates.take(codes)
+        dates = date_classes(values, breaks, last_year, file, is_class_field(year_field))
+        return dates.take(codes), f"classes in field {year_field!r}"
+    counts = np.bincount(codes, minlength=len(values))
+    dates = date_years(values, counts, breaks, last_year, f"the field {year_field!r} in {file.name}")
+    return dates.take(codes), f"years in field {year_field!r}"
 
+
+def place_features(file: LabelFile, grid: Grid, breaks: Breaks, last_year: int) -> PlacedLabels:
+    features, layer = read_features(file)
+    year_field = choose_year_field(features, file)
+    dates, read_from = date_features(features, year_field, file, breaks, last_year)
     entries, unplaced = cover_features(features, grid, file)
     # A label is dropped for one reason, and the later of these outranks the earlier.
     for reasons in (unplaced, retired_records(features)):
@@ -111,7 +114,7 @@ def place_raster(file: LabelFile, grid: Grid, breaks: Breaks, last_year: int) ->
     values, codes, counts = np.unique(cell_values.astype(float), return_inverse=True, return_counts=True)
     if holds_classes(pd.Series(values)):
         read_from = "a raster of classes"
-        value_dates = date_classes(values, breaks, file)
+        value_dates = date_classes(values, breaks, last_year, file)
     else:
         read_from = "a raster of years"
         value_dates = date_years(values, counts, breaks, last_year, file.name)

@@ -12,25 +12,30 @@ from bldage_map.errors import InputError
 from bldage_map.fingerprints import digest
 from bldage_map.grid import Grid, parse_crs
 from bldage_map.labels.coverage import Cover
-from bldage_map.labels.dating import KEPT, Dates
+from bldage_map.labels.dating import KEPT, NO_CLASS, Dates, class_of_range
 from bldage_map.labels.names import find_name
 from bldage_map.labels.placing import PlacedLabels, place_features, place_raster
 from bldage_map.labels.years import NoYear
 from bldage_map.settings.breaks import Breaks
-from bldage_map.settings.files import LabelFile
+from bldage_map.settings.files import LabelFile, Role
 
 NO_IMAGERY = "no imagery at the pixel"
 TOO_SMALL = "covers under 15% of a pixel"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Labels:
     """Labelled pixels in ascending order.
 
     Attributes
     ----------
-    pixels, classes, years
-        Each pixel's number, class and year. The year is NaN where only the class is known.
+    pixels
+        Each pixel's number.
+    year_low, year_high
+        Its first and last possible year: the area-weighted means of its labels'. They are equal for an exact year,
+        and infinite for an open end. A bare class gives that class's bounds.
+    classes
+        Its class, or NO_CLASS if its years span several.
     trains
         The pixels that a classifier may learn from: as shots, one a footprint, so that a huge building counts no
         more than a house.
@@ -43,20 +48,24 @@ class Labels:
     read_from
         The layers and fields that were read, in words.
     unanswered
-        Pixels that had a label with no year.
+        Pixels that had a label with no year, or that `classed` set aside.
+    set_aside
+        How many pixels that train `classed` set aside.
     file_fingerprints
         The fingerprint that each file gives by itself.
     """
 
     pixels: PixelNumbers
     classes: Classes
-    years: Array
+    year_low: Array
+    year_high: Array
     trains: Flags
     unbuilt: PixelNumbers = field(default_factory=NO_PIXELS.copy)
     total: int = 0
     dropped_by_class: Counter[tuple[str, int]] = field(default_factory=Counter)
     read_from: str = ""
     unanswered: PixelNumbers = field(default_factory=NO_PIXELS.copy)
+    set_aside: int = 0
     file_fingerprints: tuple[str, ...] = ()
 
     def where(self, keep: Array, reason: str | None = None) -> Labels:
@@ -65,7 +74,8 @@ class Labels:
             self,
             pixels=self.pixels[keep],
             classes=self.classes[keep],
-            years=self.years[keep],
+            year_low=self.year_low[keep],
+            year_high=self.year_high[keep],
             trains=self.trains[keep],
         )
         if reason is None:
@@ -73,6 +83,20 @@ class Labels:
         is_lost = self.trains & ~np.isin(self.pixels, kept.pixels)
         lost = Counter((reason, age_class) for age_class in self.classes[is_lost].tolist())
         return replace(kept, dropped_by_class=self.dropped_by_class + lost)
+
+    def classed(self) -> Labels:
+        """Only the pixels that have a class. The others still count as `spanning_classes`."""
+        has_class = self.classes != NO_CLASS
+        return replace(
+            self.where(has_class),
+            unanswered=np.union1d(self.unanswered, self.pixels[~has_class]),
+            set_aside=self.spanning_classes,
+        )
+
+    @property
+    def spanning_classes(self) -> int:
+        """How many pixels that train have years in several classes."""
+        return self.set_aside + int(np.count_nonzero(self.trains & (self.classes == NO_CLASS)))
 
     @property
     def dropped(self) -> dict[str, int]:
@@ -84,11 +108,12 @@ class Labels:
 
     def per_class(self, class_count: int) -> list[int]:
         """How many pixels of each class train."""
-        return [int(count) for count in np.bincount(self.classes[self.trains], minlength=class_count)]
+        classes = self.classes[self.trains & (self.classes != NO_CLASS)]
+        return [int(count) for count in np.bincount(classes, minlength=class_count)]
 
     @property
     def fingerprint(self) -> str:
-        return digest(self.pixels, self.classes, self.trains, self.unbuilt)
+        return digest(self.pixels, self.classes, self.year_low, self.year_high, self.trains, self.unbuilt)
 
 
 def read_labels(files: list[LabelFile], grid: Grid, breaks: Breaks, last_year: int) -> Labels:
@@ -115,6 +140,17 @@ def read_labels(files: list[LabelFile], grid: Grid, breaks: Breaks, last_year: i
     )
 
 
+def require_classed(labels: Labels, role: Role) -> Labels:
+    """The labels that have a class. There must be one."""
+    classed = labels.classed()
+    if not len(classed.pixels):
+        raise InputError(
+            f"The years of all the {role.name} span a class break. Give narrower years, or breaks at the ends of "
+            "their ranges."
+        )
+    return classed
+
+
 def describe_dropped(dropped: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
 
@@ -128,14 +164,15 @@ def _merge_by_pixel(placed: list[PlacedLabels], breaks: Breaks) -> Labels:
     )
     pixels = np.union1d(usable.covered_pixels(), training_pixels)
     used = usable.where(np.isin(usable.pixels, pixels))
-    years, classes = _date_pixels(pixels, used, dates, breaks)
+    year_low, year_high, classes = _date_pixels(pixels, used, dates, breaks)
 
     unbuilt = entries.of_features(dates.reasons == NoYear.NOT_A_BUILDING)
     unanswered = entries.of_features(np.isin(dates.reasons, [NoYear.BLANK, NoYear.UNKNOWN]))
     return Labels(
         pixels=pixels,
         classes=classes,
-        years=years,
+        year_low=year_low,
+        year_high=year_high,
         trains=np.isin(pixels, training_pixels),
         unbuilt=np.setdiff1d(unbuilt.pixels, pixels),
         total=len(dates.reasons),
@@ -158,22 +195,26 @@ def _concatenate(placed: list[PlacedLabels]) -> tuple[Cover, Dates, Flags]:
     return Cover.concatenate(covers), dates, np.concatenate(is_building)
 
 
-def _date_pixels(pixels: PixelNumbers, entries: Cover, dates: Dates, breaks: Breaks) -> tuple[Array, Classes]:
-    """A pixel takes the area-weighted mean year of its labels, or else the class that covers most of it."""
+def _date_pixels(pixels: PixelNumbers, entries: Cover, dates: Dates, breaks: Breaks) -> tuple[Array, Array, Classes]:
+    """Each pixel's first and last year, and its class."""
     slots = np.searchsorted(pixels, entries.pixels)
-    weighted_years = entries.shares * dates.years[entries.features]
-    year_sums = np.bincount(slots, weights=weighted_years, minlength=len(pixels))
-    share_sums = np.bincount(slots, weights=entries.shares, minlength=len(pixels))
-    # Rounding keeps the mean of equal years on their side of a break.
-    years = (year_sums / share_sums).round(4)
-    classes = breaks.classify(years)
 
-    has_no_year = np.isnan(years)
-    if has_no_year.any():
-        class_shares = np.zeros((len(pixels), breaks.class_count))
-        np.add.at(class_shares, (slots, dates.classes[entries.features]), entries.shares)
-        classes = np.where(has_no_year, class_shares.round(6).argmax(axis=1), classes)
-    return years, classes
+    def weighted_sum(values: Array | float) -> Array:
+        return np.bincount(slots, weights=entries.shares * values, minlength=len(pixels))
+
+    # Rounding keeps the mean of equal years on their side of a break.
+    areas = weighted_sum(1)
+    year_low = (weighted_sum(dates.year_low[entries.features]) / areas).round(4)
+    year_high = (weighted_sum(dates.year_high[entries.features]) / areas).round(4)
+    classes = class_of_range(year_low, year_high, breaks)
+
+    # Where the mean spans a break although no label does, the class that covers most decides.
+    label_classes = dates.classes[entries.features]
+    is_mixed = (classes == NO_CLASS) & (weighted_sum(label_classes == NO_CLASS) == 0)
+    if is_mixed.any():
+        class_areas = [weighted_sum(label_classes == index)[is_mixed] for index in range(breaks.class_count)]
+        classes[is_mixed] = np.round(class_areas, 6).argmax(axis=0)
+    return year_low, year_high, classes
 
 
 def _count_dropped(used: Cover, dates: Dates) -> Counter[tuple[str, int]]:

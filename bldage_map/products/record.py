@@ -42,6 +42,7 @@ class LabelSummary:
     read_from: str
     total: int
     used_per_class: list[int]
+    spanning_classes: int = 0
     dropped: dict[str, int]
     dropped_per_class: dict[str, list[int]]
 
@@ -56,6 +57,7 @@ class LabelSummary:
             read_from=labels.read_from,
             total=labels.total,
             used_per_class=labels.per_class(class_count),
+            spanning_classes=labels.spanning_classes,
             dropped=labels.dropped,
             dropped_per_class=dropped_per_class,
         )

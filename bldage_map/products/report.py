@@ -100,8 +100,9 @@ def _png(indexes: Array, colours: list[Colour]) -> str:
     height, width = indexes.shape
     palette = {index: (*colour, 255) for index, colour in enumerate(colours, 1)}
     palette[_TRANSPARENT] = (0, 0, 0, 0)
+    bits = 4 if len(palette) <= 2**4 else 8
     with rasterio.Env(GDAL_PAM_ENABLED="NO"), MemoryFile() as memory:
-        with memory.open("PNG", width=width, height=height, count=1, dtype="uint8", nbits=4, zlevel=3) as picture:
+        with memory.open("PNG", width=width, height=height, count=1, dtype="uint8", nbits=bits, zlevel=3) as picture:
             picture.write(indexes, 1)
             picture.write_colormap(1, palette)
         return "data:image/png;base64," + base64.b64encode(memory.read()).decode()

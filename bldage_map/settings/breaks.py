@@ -11,7 +11,7 @@ from bldage_map.arrays import Array
 from bldage_map.errors import InputError
 from bldage_map.settings.lists import parse_whole_numbers
 
-MAX_CLASSES = 8
+MAX_CLASSES = 16
 BREAKS_TAG = "BLDAGE_BREAKS"
 
 
@@ -38,7 +38,7 @@ class Breaks:
         if any(earlier >= later for earlier, later in itertools.pairwise(years)):
             raise InputError(f"The breaks {given!r} must rise, with no year twice, like 1945,1984,2004.")
         if not 1 <= len(years) < MAX_CLASSES:
-            raise InputError(f"{len(years)} breaks make {len(years) + 1} classes. Give 1 to 7 breaks.")
+            raise InputError(f"{len(years)} breaks make {len(years) + 1} classes. Give 1 to {MAX_CLASSES - 1} breaks.")
         return cls(years)
 
     @property
@@ -51,6 +51,14 @@ class Breaks:
         [0, 1, 2, 3]
         """
         return np.digitize(years, self.years, right=True)
+
+    def bounds(self, last_year: int) -> tuple[Array, Array]:
+        """Each class's first and last year.
+
+        >>> [ends.tolist() for ends in Breaks((1945,)).bounds(2025)]
+        [[-inf, 1946.0], [1945.0, 2025.0]]
+        """
+        return np.array([-np.inf, *self.years]) + 1, np.array([*self.years, last_year], float)
 
     def names(self, last_year: int) -> list[str]:
         """

@@ -30,7 +30,8 @@ def labels_of(data, role=SHOTS, **how):
 
 def assert_clean(data, **how):
     labels = labels_of(data, **how)
-    assert (labels.pixels.tolist(), labels.years.tolist(), labels.classes.tolist()) == (PIXELS, YEARS, [0, 1, 2, 3])
+    assert labels.year_low.tolist() == labels.year_high.tolist()
+    assert (labels.pixels.tolist(), labels.year_low.tolist(), labels.classes.tolist()) == (PIXELS, YEARS, [0, 1, 2, 3])
     return labels
 
 
@@ -125,13 +126,15 @@ def test_choosing_the_field():
 
 
 def test_every_dropped_label_is_counted_by_reason():
-    extra = pd.concat([POINTS.head(1)] * 8).assign(year=[None, "9999", "1940s", "2022", "85", "old", "1950", "1950"])
+    extra = pd.concat([POINTS.head(1)] * 8).assign(
+        year=[None, "9999", "not a building", "2022", "85", "old", "1950", "1950"]
+    )
     extra.geometry = [*extra.geometry[:6], shapely.Point(0, 0), None]
     labels = assert_clean(pd.concat([POINTS.astype({"year": str}), extra]))
     reasons = [
         "no year",
         "unknown year",
-        "vague year that spans classes",
+        "not a building",
         "built after the last image",
         "two-digit year",
     ]
@@ -207,7 +210,7 @@ def test_a_vertex_beyond_any_integer_stays_within_the_grid(far, pixels):
 def test_footprints_give_an_area_weighted_year_where_they_cover_15_percent():
     buildings = footprints(((0, 0, 0.3, 1), 1900), ((0.3, 0, 0.4, 1), 2000), ((2, 0, 2.1, 1), 1950), ((4, 0, 5, 1), 0))
     source = labels_of(buildings, SOURCE)
-    assert (source.pixels.tolist(), source.years.tolist()) == ([0], [1925])
+    assert (source.pixels.tolist(), source.year_low.tolist()) == ([0], [1925])
     assert source.dropped == {"covers under 15% of a pixel": 1, "unknown year": 1}
     assert labels_of(buildings).pixels.tolist() == [0, 2]
     assert np.flatnonzero(read_mask(LabelFile(data=buildings, role=MASK), GRID).read(GRID.window)).tolist() == [0, 2, 4]
@@ -225,8 +228,29 @@ def test_years_on_a_break_stay_in_their_class_when_averaged():
 
 def test_several_labels_in_a_pixel():
     same = pd.concat([POINTS.head(1)] * 3)
-    assert labels_of(same.assign(year=[1940, 1950, 1990])).years.tolist() == [1960]
+    assert labels_of(same.assign(year=[1940, 1950, 1990])).year_low.tolist() == [1960]
     assert labels_of(same.assign(year=[4, 1, 4])).classes.tolist() == [3]
+
+
+def test_ranges_are_kept_whether_or_not_they_span_classes():
+    labels = labels_of(POINTS.assign(year=["before 1900", "1940s", "1985", "after 1975"]))
+    assert labels.year_low.tolist() == [-np.inf, 1940, 1985, 1976]
+    assert labels.year_high.tolist() == [1899, 1949, 1985, np.inf]
+    assert (labels.per_class(4), labels.dropped) == ([1, 0, 1, 0], {})
+    assert labels.classed().pixels.tolist() == PIXELS[::2]
+    assert labels.spanning_classes == labels.classed().spanning_classes == 2
+
+
+def test_a_bare_class_gives_its_bounds():
+    labels = labels_of(POINTS.assign(year=[1, 2, 3, 4]))
+    assert labels.year_low.tolist() == [-np.inf, 1946, 1985, 2005]
+    assert labels.year_high.tolist() == [1945, 1984, 2004, 2020]
+
+
+def test_each_end_is_averaged_by_area_and_is_part_of_the_fingerprint():
+    labels = labels_of(footprints(((0, 0, 0.75, 1), "1900-1920"), ((0.75, 0, 1, 1), "1940")))
+    assert (labels.year_low.tolist(), labels.year_high.tolist()) == ([1910], [1925])
+    assert labels_of(POINTS).fingerprint != labels_of(POINTS.assign(year=[1931, *YEARS[1:]])).fingerprint
 
 
 def test_rasters_on_the_same_and_on_a_finer_grid(tmp_path):
@@ -237,7 +261,7 @@ def test_rasters_on_the_same_and_on_a_finer_grid(tmp_path):
     fine[:3, :10], fine[3, :10], fine[0, 10:] = 1900, 2000, 1950
     path = write_raster(tmp_path / "fine.tif", fine, grid=GRID.cropped(Window(1, 1, 1, 2)).refined(10))
     labels = labels_of(path, SOURCE)
-    assert (labels.pixels.tolist(), labels.years.tolist()) == ([25], [1925])
+    assert (labels.pixels.tolist(), labels.year_low.tolist()) == ([25], [1925])
     assert np.flatnonzero(read_mask(LabelFile(data=path, role=MASK), GRID).read(GRID.window)).tolist() == [25]
 
 
@@ -267,7 +291,7 @@ def test_values_that_only_look_like_years_or_classes(years, message):
 
 def test_dates_that_are_really_from_1905_or_1970():
     for year in (1905, 1970):
-        assert labels_of(POINTS.assign(year=pd.Timestamp(year, 1, 1))).years.tolist() == [year] * 4
+        assert labels_of(POINTS.assign(year=pd.Timestamp(year, 1, 1))).year_low.tolist() == [year] * 4
 
 
 OLD_DATUM = shapely.set_srid(POINTS.to_crs(4230).geometry.to_numpy(), 4230)

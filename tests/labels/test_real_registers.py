@@ -23,9 +23,11 @@ def grid_over(crs, *bounds):
 
 
 def years_of(path, grid, **how):
-    """Each record's year, or None where it is dropped."""
+    """Each record's year or range, or None where it is dropped."""
     dates = place_features(LabelFile(data=path, role=SHOTS, **how), grid, BREAKS, 2025).dates
-    return [None if reason else year for year, reason in zip(dates.years, dates.reasons, strict=True)]
+    ends = zip(dates.year_low, dates.year_high, strict=True)
+    years = [low if low == high else (low, high) for low, high in ends]
+    return [None if reason else year for year, reason in zip(years, dates.reasons, strict=True)]
 
 
 def query(path, text):
@@ -61,9 +63,7 @@ def test_text_years_with_ranges(real_data):
     path, expected = real_data / "labels/ordekaart_aup.shp", []
     for text in gpd.read_file(path).BOUWJAAR.fillna(""):
         ends = [int(year) for year in re.findall(r"\d{4}", text)]
-        expected.append(
-            np.mean(ends) if ends and not any(min(ends) <= cut < max(ends) for cut in BREAKS.years) else None
-        )
+        expected.append((min(ends), max(ends)) if len(set(ends)) > 1 else next(iter(ends), None))
     assert years_of(path, grid_over("EPSG:28992", 113000, 481000, 127000, 493000)) == expected
 
 
@@ -86,16 +86,18 @@ def test_openstreetmap(real_data):
     found = dict(zip(texts, years_of(path, grid_over("EPSG:32635", 380000, 6665000, 392000, 6678000)), strict=True))
     assert all(found[text] == int(text) for text in texts if text.isdigit())
     expected = {
-        "~1909": 1909,
-        "1890s": 1894.5,
-        "1880..1899": 1889.5,
-        "1865;1890": 1877.5,
-        "2012?": 2012,
+        "~1909": (1907, 1911),
+        "1890s": (1890, 1899),
+        "1880..1899": (1880, 1899),
+        "1865;1890": (1865, 1890),
+        "2012?": (2010, 2014),
         "1938-10": 1938,
+        "1943..1961": (1943, 1961),
+        "after 1865": (1866, np.inf),
+        "before 1939": (-np.inf, 1938),
+        "": None,
     }
-    expected |= dict.fromkeys(["", "1943..1961", "after 1865", "before 1960"])
     assert {text: found[text] for text in expected} == expected
-    assert found["before 1939"] < 1939
 
 
 def test_pluto(real_data):

@@ -66,7 +66,7 @@ def test_unknown_years(value):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "1984,1945", "1945,1945", "45,84", "1945.5", "old", ",".join(map(str, range(1990, 1998)))]
+    "text", ["", "1984,1945", "1945,1945", "45,84", "1945.5", "old", ",".join(map(str, range(1990, 2006)))]
 )
 def test_bad_breaks(text):
     with pytest.raises(InputError, match="breaks"):
