@@ -24,6 +24,7 @@ from bldage_map.products.record import (
     CRS_ATTRIBUTE,
     INPUTS_ENCODING,
     RECORD_ATTRIBUTE,
+    SHAPE_ATTRIBUTE,
     TRANSFORM_ATTRIBUTE,
     DoubtfulShot,
     FitRecord,
@@ -32,6 +33,7 @@ from bldage_map.products.record import (
 from bldage_map.progress import Reporter
 from bldage_map.recipes import Recipe
 from bldage_map.settings.computing import Computing
+from bldage_map.variables import CLASS_DIMENSION
 from bldage_map.version import VERSION
 
 if TYPE_CHECKING:
@@ -109,9 +111,11 @@ def attach_record(result: xr.Dataset, record: FitRecord, inputs: Inputs, computi
     """Give a Dataset what `write_map` needs. Its attributes are plain, so that it can be saved as NetCDF or Zarr."""
     result.attrs[CRS_ATTRIBUTE] = inputs.stack.grid.crs
     result.attrs[TRANSFORM_ATTRIBUTE] = list(inputs.stack.grid.transform[:6])
+    result.attrs[SHAPE_ATTRIBUTE] = list(inputs.stack.grid.window.shape)
     result.attrs[RECORD_ATTRIBUTE] = record.to_json()
-    result.encoding[COMPUTING_ENCODING] = computing
-    result.encoding[INPUTS_ENCODING] = inputs.paths
+    # A Dataset's own encoding does not survive `where`; a coordinate's does.
+    result[CLASS_DIMENSION].encoding[COMPUTING_ENCODING] = computing
+    result[CLASS_DIMENSION].encoding[INPUTS_ENCODING] = [path.absolute() for path in inputs.paths]
     return result
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 from affine import Affine
 
+from bldage_map.arrays import Indexes
 from bldage_map.engine.cache import Cache
 from bldage_map.engine.runner import Runner, open_runner
 from bldage_map.engine.scratch import Scratch
@@ -30,6 +31,7 @@ from bldage_map.products.record import (
     CRS_ATTRIBUTE,
     INPUTS_ENCODING,
     RECORD_ATTRIBUTE,
+    SHAPE_ATTRIBUTE,
     TRANSFORM_ATTRIBUTE,
     FitRecord,
     MapResult,
@@ -45,6 +47,8 @@ from bldage_map.variables import CLASS_DIMENSION, MAIN_RASTER
 
 if TYPE_CHECKING:
     import xarray as xr
+
+_PIXEL_TOLERANCE = 0.001
 
 
 @public(ComputingOptions)
@@ -70,10 +74,13 @@ def write_map(
     MapResult
     """
     _grid_window(result)
+    # Opened from a file, a result may hold its CRS as a variable.
+    result = result.drop_vars("spatial_ref", errors="ignore")
     files = MapFiles(output_path(output), tuple(raster.name for raster in rasters_of(result)))
-    own = result.encoding.get(COMPUTING_ENCODING, Computing())
+    carried = result[CLASS_DIMENSION].encoding
+    own = carried.get(COMPUTING_ENCODING, Computing())
     settings = Computing.from_keywords({**vars(own), **computing})
-    with claim(files.all, result.encoding.get(INPUTS_ENCODING, ()), overwrite, files.disposable) as publication:
+    with claim(files.all, carried.get(INPUTS_ENCODING, ()), overwrite, files.disposable) as publication:
         written = stage_files(result, publication, settings)
         publication.publish()
     return replace(written, path=files.classes)
@@ -128,10 +135,12 @@ def stage_files(
 def _grid_window(result: xr.Dataset) -> Window:
     """The part of the stack's grid that a result covers."""
     attributes = getattr(result, "attrs", {})
-    if RECORD_ATTRIBUTE not in attributes:
+    if RECORD_ATTRIBUTE not in attributes or not hasattr(result, "data_vars"):
         raise InputError("This is not a result of AgeModel.predict, or it has lost its attrs. Give write_map one.")
-    rows, cols = (np.asarray(result.coords.get(name, [])) for name in ("row", "col"))
-    is_window = all(line.ndim == 1 and len(line) and (np.diff(line) == 1).all() for line in (rows, cols))
+    whole = _stack_grid(result).coordinates()
+    rows = _positions(result, whole["y"])
+    cols = _positions(result, whole["x"])
+    is_window = all(len(line) and line[0] >= 0 and (np.diff(line) == 1).all() for line in (rows, cols))
     class_count = len(json.loads(attributes[RECORD_ATTRIBUTE])["breaks"]) + 1
     if not is_window or result.sizes.get(CLASS_DIMENSION) != class_count:
         raise InputError(
@@ -141,11 +150,16 @@ def _grid_window(result: xr.Dataset) -> Window:
     return Window(int(rows[0]), int(cols[0]), len(rows), len(cols))
 
 
+def _positions(result: xr.Dataset, axis: xr.DataArray) -> Indexes:
+    """Where the result's pixels lie along one of the stack's axes; -1 for those that are not the stack's."""
+    centres = axis.variable.to_index()
+    tolerance = _PIXEL_TOLERANCE * abs(axis.attrs.get("resolution", 1))
+    return np.asarray(centres.get_indexer(result.indexes.get(axis.dims[0], []), method="nearest", tolerance=tolerance))
+
+
 def _stack_grid(result: xr.Dataset) -> Grid:
-    """Only where it begins matters, not its size."""
     transform = Affine(*map(float, result.attrs[TRANSFORM_ATTRIBUTE]))
-    height = int(result["row"][-1]) + 1
-    width = int(result["col"][-1]) + 1
+    height, width = map(int, result.attrs[SHAPE_ATTRIBUTE])
     return Grid(crs=result.attrs[CRS_ATTRIBUTE], transform=transform, height=height, width=width)
 
 

@@ -41,10 +41,10 @@ def as_dataset(age_map: AgeMap, class_names: Sequence[str], tile_size: int) -> x
             dtype=variable.dtype,
         )
         dimensions = (CLASS_DIMENSION, "y", "x") if variable.by_class else ("y", "x")
-        encoding = {"grid_mapping": "spatial_ref"}
+        # Naming it as a coordinate too keeps the CRS on each variable of a file that is opened again.
+        encoding = {"grid_mapping": "spatial_ref", "coordinates": "spatial_ref"}
         arrays[variable.name] = xr.Variable(dimensions, values, _attributes(variable, class_names), encoding)
-    positions = {"row": ("y", np.arange(grid.height)), "col": ("x", np.arange(grid.width))}
-    return xr.Dataset(arrays, coords={CLASS_DIMENSION: list(class_names), **grid.coordinates(), **positions})
+    return xr.Dataset(arrays, coords={CLASS_DIMENSION: list(class_names), **grid.coordinates()})
 
 
 def _tile_graph(age_map: AgeMap, tile_size: int) -> tuple[dict[Any, Any], dict[tuple[int, int], Any]]:
@@ -86,7 +86,7 @@ def _attributes(variable: Variable, class_names: Sequence[str]) -> dict[str, Any
         attributes["nodata"] = variable.nodata
     if variable.name == "age_class":
         # xarray labels a plot's colour bar with the long name, and cf-xarray draws a legend from the flags.
-        key = ", ".join(f"{value} = {name}" for value, name in enumerate(class_names, 1))
+        key = ", ".join(f"{value}={name}" for value, name in enumerate(["none", *class_names]))
         attributes["long_name"] = f"{variable.description}: {key}"
         attributes["flag_values"] = list(range(1, len(class_names) + 1))
         attributes["flag_meanings"] = " ".join(name.replace(" ", "_") for name in class_names)

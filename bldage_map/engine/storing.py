@@ -16,7 +16,7 @@ from bldage_map.engine.scratch import Scratch
 from bldage_map.engine.store import Store
 from bldage_map.errors import InputError
 from bldage_map.grid import Grid, Window
-from bldage_map.products.rasters import MapRaster
+from bldage_map.products.rasters import MapRaster, changed_values
 from bldage_map.products.tally import Tally
 from bldage_map.variables import CLASS_DIMENSION, MAIN_RASTER
 
@@ -93,6 +93,8 @@ def _store_tile(tile: Window, destination: _Destination, *chunks: Array) -> _Sto
             store.write(tile, encoded[raster.name])
             filled_rasters.append(raster.name)
 
+    if encoded[MAIN_RASTER].max() > destination.class_count:
+        raise changed_values("age_class", f"classes from 1 to {destination.class_count}, or 0")
     tallies = {}
     for block in all_blocks(tile):
         classes = encoded[MAIN_RASTER][0][block.within(tile)]

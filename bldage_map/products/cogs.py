@@ -79,9 +79,16 @@ class Cog:
             level=1,
             blocksize=FILE_BLOCK,
             bigtiff="if_safer",
-            # Any blend of classes would invent others.
-            overview_resampling="mode" if self.colours else "average",
+            overview_resampling=self._resampling,
         )
+
+    @property
+    def _resampling(self) -> str:
+        """Any blend of classes would invent others, and other whole numbers may be codes too."""
+        if self.colours:
+            return "mode"
+        is_continuous = np.issubdtype(self.raster.variables[0].dtype, np.floating)
+        return "average" if is_continuous else "nearest"
 
     def _reads_back(self) -> bool:
         """GDAL can lose blocks on a full disk without raising."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,16 +41,26 @@ class MapRaster:
         """The file's (band, y, x) values, from each variable's values in a tile."""
         parts = [tile[variable.name] for variable in self.variables]
         values = np.concatenate([part.reshape(-1, *part.shape[-2:]) for part in parts])
+        name = self.variables[0].name
         if self.variables[0].is_fraction:
-            values = _as_percent(values)
-        if values.dtype.kind == "f" and np.issubdtype(self.dtype, np.integer):
-            values = np.where(np.isnan(values), self.nodata or 0, values)
-        return values.astype(self.dtype, copy=False)
+            values = _as_percent(values, name)
+        if values.dtype == self.dtype or not np.issubdtype(self.dtype, np.integer):
+            return values.astype(self.dtype, copy=False)
+        values = np.where(np.isnan(values), self.nodata or 0, values)
+        with np.errstate(invalid="ignore"):
+            whole = values.astype(self.dtype)
+        if not np.array_equal(whole, values):
+            raise changed_values(name, f"whole numbers that fit {self.dtype}")
+        return whole
 
     def is_blank(self, values: Array) -> bool:
         if self.nodata is not None and np.isnan(self.nodata):
             return bool(np.isnan(values).all())
         return bool((values == (self.nodata or 0)).all())
+
+
+def changed_values(name: str, wanted: str) -> InputError:
+    return InputError(f"The result's {name} must hold {wanted}. Put values of your own in a new variable.")
 
 
 def rasters_of(result: xr.Dataset) -> list[MapRaster]:
@@ -58,6 +69,9 @@ def rasters_of(result: xr.Dataset) -> list[MapRaster]:
     for name in own.keys() - result.data_vars.keys():
         raise InputError(f"The result lacks its {name}. Give write_map all the variables of `predict`.")
     others = [_users_variable(str(name), array) for name, array in result.data_vars.items() if name not in own]
+    for first, second in combinations(others, 2):
+        if first.name.lower() == second.name.lower():
+            raise InputError(f"{first.name!r} and {second.name!r} would be one file on Windows or macOS. Rename one.")
     by_file = defaultdict(list)
     for variable in (*VARIABLES, *others):
         by_file[variable.raster].append(variable)
@@ -83,7 +97,8 @@ def _users_variable(name: str, array: xr.DataArray) -> Variable:
         dtype = np.promote_types(array.dtype, np.float32).name
         return Variable(name=name, description=name, dtype=dtype, nodata=np.nan, raster=name, band_name=name)
     dtype = "uint8" if array.dtype == bool else array.dtype.name
-    return Variable(name=name, description=name, dtype=dtype, nodata=None, raster=name, band_name=name)
+    nodata = array.attrs.get("_FillValue")
+    return Variable(name=name, description=name, dtype=dtype, nodata=nodata, raster=name, band_name=name)
 
 
 def _band_names(variable: Variable, result: xr.Dataset) -> list[str]:
@@ -92,8 +107,11 @@ def _band_names(variable: Variable, result: xr.Dataset) -> list[str]:
     return [str(label) for label in array[layers[0]].to_numpy()] if layers else [variable.band_name]
 
 
-def _as_percent(fractions: Array) -> Array:
+def _as_percent(fractions: Array, name: str) -> Array:
     """Only a certainty is written as 100."""
-    percent = np.minimum(np.rint(100 * fractions), KEPT_LABEL_PERCENT - 1)
+    percent = np.rint(100 * fractions)
+    if (percent < 0).any() or (percent > 100).any():
+        raise changed_values(name, "numbers between 0 and 1, or NaN")
+    percent = np.minimum(percent, KEPT_LABEL_PERCENT - 1)
     percent[fractions >= 1] = KEPT_LABEL_PERCENT
     return np.asarray(percent)

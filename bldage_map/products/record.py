@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from bldage_map.labels.reading import Labels
 
 RECORD_FORMAT = 1
-# Where a Dataset from `AgeModel.predict` carries its record, the grid of its `row` and `col`, how to compute it,
+# Where a Dataset from `AgeModel.predict` carries its record, its stack's grid, how to compute it,
 # and the files that it must never replace.
 RECORD_ATTRIBUTE = "record"
 CRS_ATTRIBUTE = "stack_crs"
 TRANSFORM_ATTRIBUTE = "stack_transform"
+SHAPE_ATTRIBUTE = "stack_shape"
 COMPUTING_ENCODING = "computing"
 INPUTS_ENCODING = "inputs"
 
