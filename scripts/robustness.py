@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+from bldage_map.assessment.testbed import open_testbed
 from common import BREAKS, districts, print_row
 from scipy.stats import rankdata
 
 from bldage_map import evaluate
 from bldage_map.assessment.draws import card_draw, spatial_folds
 from bldage_map.assessment.evaluation import spatial_confusion
-from bldage_map.assessment.testbed import open_testbed
 from bldage_map.decision.validation import class_f1, confusion
 from bldage_map.recipes import Source, load_recipe
 from bldage_map.settings.breaks import Breaks
