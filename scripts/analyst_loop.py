@@ -3,67 +3,69 @@
 import argparse
 import tempfile
 import time
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import rasterio
 import shapely
-from bldage_map.assessment.testbed import open_testbed
-from common import BREAKS, SAO_PAULO, districts, print_row
+from common import BREAKS, CLASS_COUNT, SAO_PAULO, districts, known_city, print_row
 from exactextract import exact_extract
 
-from bldage_map import map_city, summarise
-from bldage_map.arrays import hashed_subset
+from bldage_map import AgeModel, map_city, summarise
 from bldage_map.assessment.estimates import StratifiedSample
-from bldage_map.assessment.evaluation import random_confusion
+from bldage_map.assessment.evaluation import confusion_among_shots
 from bldage_map.assessment.ranges import class_fractions
-from bldage_map.assessment.selection import CANDIDATES
-from bldage_map.assessment.suggesting import choose
+from bldage_map.assessment.suggesting import choose_places
 from bldage_map.decision.validation import class_f1
 from bldage_map.products.outputs import MapFiles
 from bldage_map.products.stored import StoredMap
-from bldage_map.recipes import load_recipe
 from bldage_map.settings.breaks import Breaks
 
-ROUNDS, PER_ROUND = 5, 40
+ROUNDS = 5
+PER_ROUND = 40
+RANDOM_SIZES = (200, 300, 400, 600)
 
 
-def suggested_in_rounds(bed, method, seed):
-    pixels, answered = bed.truth.pixels, np.empty(0, np.int64)
-    for _ in range(ROUNDS):
-        pool = np.setdiff1d(pixels, answered)
-        pool = pool[hashed_subset(pool, CANDIDATES, 1000 * seed + len(answered))]
-        picks = choose(method.groundwork, pool, answered, partial(bed.features_of, method), bed.grid.width, PER_ROUND)
-        answered = np.union1d(answered, picks)
-    return np.searchsorted(pixels, answered)
+def suggested_in_rounds(known, seed, workers):
+    """Indexes into the truth."""
+    picked = np.empty(0, np.int64)
+    with AgeModel(breaks=BREAKS, seed=seed, workers=workers, quiet=True) as model:
+        for _ in range(ROUNDS):
+            # The count of labels is what gives each round fresh candidates.
+            shots = replace(known.shots(picked), total=len(picked)) if len(picked) else None
+            pixels, _ = choose_places(model, replace(known.inputs, shots=shots), PER_ROUND)
+            picked = np.union1d(picked, np.searchsorted(known.truth.pixels, pixels))
+    return picked
 
 
 def suggestions(args):
     target, source = ("source", "target") if args.swapped else ("target", "source")
-    city, truth, options = districts(target, source if args.with_source else None)
-    seeds, sizes = range(args.first_seed, args.first_seed + args.seeds), (200, 300, 400, 600)
-    with open_testbed(city, truth, [], options | {"workers": args.workers}) as bed:
-        method, everything = bed.prepare(load_recipe(None)), len(bed.truth.pixels)
+    seeds = range(args.first_seed, args.first_seed + args.seeds)
+    with AgeModel(breaks=BREAKS, workers=args.workers, quiet=True) as model:
+        known = known_city(model, *districts(target, source if args.with_source else None))
 
-        def scores(draw):
-            return np.array([class_f1(random_confusion(bed, method, draw(seed))).mean() for seed in seeds])
+        def scores(draws):
+            return np.array([class_f1(confusion_among_shots(known, model, picked)).mean() for picked in draws])
 
-        chosen = scores(partial(suggested_in_rounds, bed, method))
-        random = [scores(lambda seed, n=n: np.random.default_rng(seed).permutation(everything)[:n]) for n in sizes]
-    for name, values in (("200 suggested", chosen), *zip((f"{n} random" for n in sizes), random, strict=True)):
+        chosen = scores(suggested_in_rounds(known, seed, args.workers) for seed in seeds)
+        orders = [np.random.default_rng(seed).permutation(len(known.truth.pixels)) for seed in seeds]
+        random = [scores(order[:size] for order in orders) for size in RANDOM_SIZES]
+    names = ["200 suggested", *(f"{size} random" for size in RANDOM_SIZES)]
+    for name, values in zip(names, [chosen, *random], strict=True):
         print_row(name, f"{values.mean():.3f} +/- {values.std():.3f}")
     print_row("seeds won against 200 random", f"{(chosen > random[0]).sum()} of {len(chosen)}")
-    print_row("random labels with the same score", f"{np.interp(chosen.mean(), np.mean(random, axis=1), sizes):.0f}")
+    equivalent = np.interp(chosen.mean(), np.mean(random, axis=1), RANDOM_SIZES)
+    print_row("random labels with the same score", f"{equivalent:.0f}")
 
 
 def figures(sample):
     return [
-        *map(sample.share, range(4)),
+        *map(sample.share, range(CLASS_COUNT)),
         sample.overall_accuracy(),
-        *map(sample.users_accuracy, range(4)),
-        *map(sample.producers_accuracy, range(4)),
+        *map(sample.users_accuracy, range(CLASS_COUNT)),
+        *map(sample.producers_accuracy, range(CLASS_COUNT)),
     ]
 
 
@@ -84,9 +86,9 @@ def coverage(args):
     breaks = Breaks.parse(BREAKS)
     years = years[years > 0].astype(int)
     truth = breaks.classify(years)
-    census = StratifiedSample(strata=mapped, mapped=mapped, truth=np.eye(4)[truth], areas=np.bincount(mapped))
+    census = StratifiedSample(strata=mapped, mapped=mapped, truth=np.eye(CLASS_COUNT)[truth], areas=np.bincount(mapped))
     true_values = np.array([estimate.value for estimate in figures(census)])
-    members = [np.flatnonzero(mapped == index) for index in range(4)]
+    members = [np.flatnonzero(mapped == index) for index in range(CLASS_COUNT)]
     rng = np.random.default_rng(args.first_seed)
     for size, step in ((100, 1), (10, 1), (100, 10)):
         found = []
@@ -108,28 +110,31 @@ def coverage(args):
         print_row(name, *(f"{share:.1%}" for share in np.bincount(values) / len(values)))
 
 
+def write_footprints(age_map, path, count):
+    """Houses of 12 x 16 m on mapped pixels."""
+    rng = np.random.default_rng(0)
+    with rasterio.open(age_map) as raster:
+        rows, cols = rng.permutation(np.argwhere(raster.read(1)))[:count].T
+        x, y = np.array(raster.xy(rows, cols)) + rng.uniform(-15, 15, (2, count))
+        gpd.GeoDataFrame(geometry=shapely.box(x, y, x + 12, y + 16), crs=raster.crs).to_file(path)
+
+
 def footprints(args):
     with tempfile.TemporaryDirectory() as name:
-        folder, rng = Path(name), np.random.default_rng(0)
-        result = map_city(
-            SAO_PAULO / "city.tif", SAO_PAULO / "shots.gpkg", folder / "age.tif", breaks=BREAKS, quiet=True
-        )
-        with rasterio.open(result.path) as raster:
-            x, y = np.array(
-                raster.xy(*rng.permutation(np.argwhere(raster.read(1)))[: args.footprints].T)
-            ) + rng.uniform(-15, 15, (2, args.footprints))
-            gpd.GeoDataFrame(geometry=shapely.box(x, y, x + 12, y + 16), crs=raster.crs).to_file(
-                folder / "footprints.gpkg"
-            )
-        start, files = time.perf_counter(), MapFiles(result.path)
-        summarise(result.path, folder / "footprints.gpkg", folder / "out.gpkg")
-        ours, zones = time.perf_counter() - start, gpd.read_file(folder / "footprints.gpkg")
+        folder = Path(name)
+        files = MapFiles(folder / "age.tif")
+        map_city(SAO_PAULO / "city.tif", SAO_PAULO / "shots.gpkg", files.classes, breaks=BREAKS, quiet=True)
+        write_footprints(files.classes, folder / "footprints.gpkg", args.footprints)
+
         start = time.perf_counter()
-        for rasters, operations in (
-            (files.classes, ["count", "unique", "frac"]),
-            ([files.probability, files.confidence], "mean"),
-        ):
-            exact_extract(rasters, zones, operations, output="pandas", strategy="raster-sequential")
+        summarise(files.classes, folder / "footprints.gpkg", folder / "out.gpkg")
+        ours = time.perf_counter() - start
+
+        zones = gpd.read_file(folder / "footprints.gpkg")
+        settings = {"output": "pandas", "strategy": "raster-sequential"}
+        start = time.perf_counter()
+        exact_extract(files.classes, zones, ["count", "unique", "frac"], **settings)
+        exact_extract([files.raster("probability"), files.raster("confidence")], zones, "mean", **settings)
         theirs = time.perf_counter() - start
     print_row(
         f"{args.footprints:,} footprints",

@@ -21,9 +21,8 @@ def write_cities(folder, count):
     cities = [Example.inside(folder / "incoming" / f"city{number:02}") for number in range(count)]
     for number, files in enumerate(cities):
         files.city.parent.mkdir(parents=True)
-        write_city(
-            simulate_city(range(1985, 2025, 3), Breaks(), shape=(100, 100), seed=number + 1), Breaks(), files, 10
-        )
+        city = simulate_city(range(1985, 2025, 3), Breaks(), shape=(100, 100), seed=number + 1)
+        write_city(city, Breaks(), files, shots_per_class=10)
     cities[7].city.write_bytes(cities[7].city.read_bytes()[:100_000])
     cities[19].shots.unlink()
     gpd.read_file(cities[33].shots).set_crs(32723, allow_override=True).to_file(cities[33].shots)
@@ -34,7 +33,8 @@ def write_cities(folder, count):
 def batch(name, folder):
     start = time.perf_counter()
     code = subprocess.run([*COMMAND, "batch", folder / "cities.toml"], capture_output=True, check=False).returncode
-    seconds, status = time.perf_counter() - start, json.loads((folder / "cities_status.json").read_text())
+    seconds = time.perf_counter() - start
+    status = json.loads((folder / "cities_status.json").read_text())
     print_row(name, f"{seconds:.1f} s", f"exit code {code}", status["counts"])
     return seconds, status["cities"]
 

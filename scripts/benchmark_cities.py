@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import geopandas as gpd
 import numpy as np
+import rasterio
 
+from bldage_map.assessment.draws import card_draw
 from bldage_map.imagery.writing import FILE_BLOCK, create_raster, create_stack
 from bldage_map.settings.breaks import Breaks
 from bldage_map.simulate.city import simulate_city
@@ -28,9 +30,9 @@ def table_city(folder, shape, built_pixels, climate, seed):
 
 
 def amsterdam_sized(folder):
-    return table_city(folder / "amsterdam", (548, 724), 26_000, TEMPERATE, 1), table_city(
-        folder / "madrid", (897, 978), 76_000, ARID, 2
-    )
+    amsterdam = table_city(folder / "amsterdam", shape=(548, 724), built_pixels=26_000, climate=TEMPERATE, seed=1)
+    madrid = table_city(folder / "madrid", shape=(897, 978), built_pixels=76_000, climate=ARID, seed=2)
+    return amsterdam, madrid
 
 
 def all_built(folder, blocks_down, blocks_across):
@@ -43,13 +45,12 @@ def all_built(folder, blocks_down, blocks_across):
         simulate_city(YEARS, Breaks(), shape=(FILE_BLOCK, FILE_BLOCK), built_share=1, seed=seed)
         for seed in range(10, 14)
     ]
-    grid, rng = (
-        replace(towns[0].grid, height=blocks_down * FILE_BLOCK, width=blocks_across * FILE_BLOCK),
-        np.random.default_rng(0),
-    )
+    grid = replace(towns[0].grid, height=blocks_down * FILE_BLOCK, width=blocks_across * FILE_BLOCK)
+    rng = np.random.default_rng(0)
     with create_stack(files.city, grid, YEARS, {}) as stack, create_raster(files.truth, grid, 1, "uint16") as truth:
         for window in grid.window.split(FILE_BLOCK, FILE_BLOCK):
-            town, turns = towns[rng.integers(4)], rng.integers(4)
+            town = towns[rng.integers(4)]
+            turns = rng.integers(4)
             stack.write(np.rot90(town.counts.reshape(-1, FILE_BLOCK, FILE_BLOCK), turns, (1, 2)), window=window.ranges)
             truth.write(np.rot90(town.town.year, turns).astype("uint16"), 1, window=window.ranges)
     write_shots(files.truth, files.shots, 25)
@@ -57,10 +58,6 @@ def all_built(folder, blocks_down, blocks_across):
 
 
 def write_shots(truth, path, per_class, breaks=None):
-    import rasterio
-
-    from bldage_map.assessment.draws import card_draw
-
     with rasterio.open(truth) as raster:
         years = raster.read(1)
         rows, cols = np.nonzero(years)

@@ -3,9 +3,13 @@
 import os
 from pathlib import Path
 
+from bldage_map.assessment.truth import KnownCity
+from bldage_map.settings.inputs import InputFiles
+
 DATA = Path(os.environ.get("BLDAGE_MAP_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 SAO_PAULO = DATA / "sao_paulo"
 BREAKS = "1965,1984,1997"
+CLASS_COUNT = 4
 
 
 def districts(target="target", source="source"):
@@ -17,6 +21,10 @@ def districts(target="target", source="source"):
 
 
 def print_row(*cells):
-    print(
-        "| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
-    )
+    texts = [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells]
+    print(f"| {' | '.join(texts)} |", flush=True)
+
+
+def known_city(model, city, truth, options):
+    """A city to map from many sets of shots, given what `districts` returns."""
+    return KnownCity.read(InputFiles.of(city, truth, options), model)

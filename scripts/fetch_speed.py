@@ -34,20 +34,10 @@ def main():
     with tempfile.TemporaryDirectory() as name, serve_files(Path(name), delay=0.05) as server:
         folder = Path(name)
         archive = make_archive(folder, satellites, side=600, months=(6, 8))
-        catalog, bbox = (
-            save_items(folder / "items.json", archive.served_from(server.url)),
-            ",".join(map(str, archive.bbox)),
-        )
-        options = (
-            "--bbox",
-            bbox,
-            "--catalog",
-            catalog,
-            "--years",
-            ",".join(map(str, satellites)),
-            "--cache-dir",
-            folder,
-        )
+        catalog = save_items(folder / "items.json", archive.served_from(server.url))
+        bbox = ",".join(map(str, archive.bbox))
+        years = ",".join(map(str, satellites))
+        options = ("--bbox", bbox, "--catalog", catalog, "--years", years, "--cache-dir", folder)
         seconds, megabytes = process(sys.executable, "-m", "bldage_map", "fetch", *options, "-o", folder / "ours.tif")
         print_row(f"fetch, {len(archive.items)} scenes", f"{seconds:.1f} s", f"{megabytes:.0f} MB")
         for label, lazy in (("plain load and median", "no"), ("the same with Dask chunks", "yes")):

@@ -2,6 +2,7 @@
 
 import tempfile
 import timeit
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -23,6 +24,8 @@ from bldage_map.settings.files import SHOTS, LabelFile
 from bldage_map.simulate.city import simulate_city
 
 YEARS = range(1985, 2013, 3)
+# The side of the imagery in pixels, and the number of labels.
+SIZES = ((256, 100), (1280, 200_000))
 
 
 def seconds(work, *arguments):
@@ -44,15 +47,16 @@ def write(path, grid, values, names=None, strip_rows=None):
 
 
 def write_imagery(folder, city):
-    grid, counts, names = city.grid, city.counts, band_names(YEARS)
+    grid = city.grid
+    counts = city.counts
+    names = band_names(YEARS)
     write(folder / "one GeoTIFF/s.tif", grid, counts, names)
-    write(
-        folder / "float reflectance/s.tif", grid, np.where(counts, counts * SCALE + OFFSET, np.nan).astype("f4"), names
-    )
-    write(folder / "a strip a row/s.tif", grid, counts, names, 1)
-    write(folder / "one strip/s.tif", grid, counts, names, grid.height)
+    reflectance = np.where(counts, counts * SCALE + OFFSET, np.nan).astype("float32")
+    write(folder / "float reflectance/s.tif", grid, reflectance, names)
+    write(folder / "a strip a row/s.tif", grid, counts, names, strip_rows=1)
+    write(folder / "one strip/s.tif", grid, counts, names, strip_rows=grid.height)
     degrees = rasterio.transform.from_origin(3, 55, 0.00047, 0.00027)
-    write(folder / "in degrees/s.tif", type(grid)("EPSG:4326", degrees, grid.height, grid.width), counts, names)
+    write(folder / "in degrees/s.tif", replace(grid, crs="EPSG:4326", transform=degrees), counts, names)
     for index, (year, bands) in enumerate(zip(YEARS, counts, strict=True)):
         write(folder / f"a file a year/{year}.tif", grid, bands, BANDS)
         scene = f"LT05_L2SP_198023_{1990 + index // 3}060{1 + index % 3}_20200101_02_T1"
@@ -111,9 +115,9 @@ def plain_labels(path):
         gpd.points_from_xy(table.x, table.y)
 
 
-def main():
+def main(sizes=SIZES):
     rows = {}
-    for side, count in ((256, 100), (1280, 200_000)):
+    for side, count in sizes:
         city = simulate_city(YEARS, Breaks(), shape=(side, side))
         with tempfile.TemporaryDirectory() as imagery, tempfile.TemporaryDirectory() as labels:
             write_imagery(Path(imagery), city)

@@ -16,7 +16,8 @@ from bldage_map.fingerprints import content_digest
 from bldage_map.products.outputs import MapFiles
 from bldage_map.products.publishing import Publication, claim
 
-OLD_BREAKS, NEW_BREAKS = "1984", "1945,1984,2004"
+OLD_BREAKS = "1984"
+NEW_BREAKS = "1945,1984,2004"
 
 
 def digests(files):
@@ -35,11 +36,15 @@ def require_one_whole_set(files, old, new):
     recorded = json.loads(files.record.read_text())["files"]
     assert digests(files) in (old, new)
     assert all(content_digest(files.classes.with_name(name)) == digest for name, digest in recorded.items())
-    return "repaired" if mixed else "old" if digests(files) == old else "new"
+    if mixed:
+        return "repaired"
+    return "old" if digests(files) == old else "new"
 
 
 def kill_runs(city, folder, kills, seed=0):
-    files, rng, outcomes = MapFiles(folder / "out" / "age.tif"), random.Random(seed), Counter()
+    files = MapFiles(folder / "out" / "age.tif")
+    rng = random.Random(seed)
+    outcomes = Counter()
     files.classes.parent.mkdir()
     command = [sys.executable, "-m", "bldage_map", "--city", city.city, "--shots", city.shots, "-o", files.classes]
     command += ["--overwrite", "--quiet", "--tile-size", "128", "--cache-dir", folder / "cache"]
@@ -50,14 +55,18 @@ def kill_runs(city, folder, kills, seed=0):
         )
         return digests(files)
 
-    new, start = make(NEW_BREAKS), time.perf_counter()
+    new = make(NEW_BREAKS)
+    start = time.perf_counter()
     subprocess.run(command, check=True, stderr=subprocess.DEVNULL)
-    duration, staging = time.perf_counter() - start, Publication(files.all).staging
+    duration = time.perf_counter() - start
+    staging = Publication(files.all).staging
+    # Chance alone would miss the short spells in which files are written, and then renamed.
+    # So each kill waits for a path to appear, and then for a share of a run's duration.
+    moments = ((staging / "journal", (0, 0)), (staging, (0, 0.1)), (folder, (0.3, 1)))
     for attempt in range(kills):
         old = make(OLD_BREAKS)
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as child:
-            # Chance alone would miss the short spells in which files are written, and then renamed.
-            sign, shares = ((staging / "journal", (0, 0)), (staging, (0, 0.1)), (folder, (0.3, 1)))[attempt % 3]
+            sign, shares = moments[attempt % len(moments)]
             while child.poll() is None and not sign.exists():
                 pass
             time.sleep(duration * rng.uniform(*shares))

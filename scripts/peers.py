@@ -16,11 +16,14 @@ def onnx(model_path, rows_path):
     from onnxmltools import convert_lightgbm
     from onnxmltools.convert.common.data_types import FloatTensorType
 
-    rows, options = np.load(rows_path), onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    rows = np.load(rows_path)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
     types = [("x", FloatTensorType([None, rows.shape[1]]))]
     model = convert_lightgbm(lightgbm.Booster(model_file=model_path), initial_types=types, zipmap=False)
-    session, seconds = onnxruntime.InferenceSession(model.SerializeToString(), options), []
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    seconds = []
     for _ in range(3):
         start = time.perf_counter()
         session.run(None, {"x": rows})
@@ -34,10 +37,10 @@ def raw_band_forest(stack_path, shots_path, output):
     from sklearn.ensemble import RandomForestClassifier
     from sklearn_raster import FeatureArrayEstimator
 
-    stack, (rows, cols, classes) = rioxarray.open_rasterio(stack_path).load(), np.load(shots_path)
-    model = FeatureArrayEstimator(RandomForestClassifier(100, random_state=0)).fit(
-        stack.values[:, rows, cols].T, classes
-    )
+    stack = rioxarray.open_rasterio(stack_path).load()
+    rows, cols, classes = np.load(shots_path)
+    model = FeatureArrayEstimator(RandomForestClassifier(100, random_state=0))
+    model.fit(stack.values[:, rows, cols].T, classes)
     mapped = model.predict(stack.chunk({"y": 512, "x": 512}), nodata_input=0, nodata_output=0)
     mapped.compute().astype("uint8").drop_attrs().rio.write_crs(stack.rio.crs).rio.to_raster(output, compress="deflate")
 

@@ -3,26 +3,30 @@
 import argparse
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import rasterio
-from bldage_map.assessment.testbed import open_testbed
-from common import BREAKS, districts, print_row
+from common import BREAKS, CLASS_COUNT, districts, known_city, print_row
 from scipy.stats import rankdata
 
-from bldage_map import evaluate
+from bldage_map import AgeModel, evaluate
 from bldage_map.assessment.draws import card_draw, spatial_folds
-from bldage_map.assessment.evaluation import spatial_confusion
 from bldage_map.decision.validation import class_f1, confusion
-from bldage_map.recipes import Source, load_recipe
+from bldage_map.recipes import SourceSettings, load_recipe
 from bldage_map.settings.breaks import Breaks
+
+
+def open_model(args, recipe=None, class_shares=None):
+    return AgeModel(recipe or args.recipe[0], BREAKS, class_shares=class_shares, workers=args.workers, quiet=True)
 
 
 def rewritten(path, folder, change):
     """A copy of a year raster whose labelled values have gone through `change`."""
     with rasterio.open(path) as raster:
-        years, profile = raster.read(1), raster.profile
+        years = raster.read(1)
+        profile = raster.profile
     years[years > 0] = change(years[years > 0])
     with rasterio.open(folder / path.name, "w", **profile) as raster:
         raster.write(years, 1)
@@ -38,99 +42,116 @@ def swap_commonest_and_rarest(years):
     return years * (np.random.default_rng(0).random(len(years)) < kept[classes])
 
 
-def macro_f1(bed, method, sizes, draws, spoil=None):
-    def score(n, draw):
-        picked = card_draw(bed.truth.classes, n, draw)
-        mapped = bed.run(method, picked, spoil and spoil(bed.truth.classes[picked], draw)).classes
-        return class_f1(confusion(np.delete(bed.truth.classes, picked), np.delete(mapped, picked), 4)).mean()
+def macro_f1(truth, mapped):
+    return class_f1(confusion(truth, mapped, CLASS_COUNT)).mean()
 
-    scores = [np.mean([score(n, draw) for draw in draws]) for n in sizes]
-    return *scores, np.mean(scores)
+
+def print_scores(name, score, args):
+    """The mean of `score(n, draw)` for each number of shots, and over them all."""
+    means = [np.mean([score(n, draw) for draw in args.draws]) for n in args.n]
+    print_row(name, *means, np.mean(means))
+
+
+def score_among_shots(known, model, n, draw, spoil=None):
+    truth = known.truth.classes
+    picked = card_draw(truth, n, draw)
+    shots = known.shots(picked)
+    if spoil:
+        shots = replace(shots, classes=spoil(truth[picked], draw)[np.argsort(picked)])
+    mapped = known.map(model, shots)["age_class"].astype(int) - 1
+    return macro_f1(np.delete(truth, picked), np.delete(mapped, picked))
+
+
+def score_from_afar(known, model, n, draw):
+    return macro_f1(known.truth.classes, known.classes_from_afar(model, n, draw))
 
 
 def thinned(args, folder):
     city, truth, options = districts()
     truth = rewritten(truth, folder, swap_commonest_and_rarest)
-    settings = {"shots_per_class": args.n, "draws": len(args.draws), "first_draw": args.draws[0], "spatial_draws": 0}
-    for recipe in args.recipe:
-        (result,) = evaluate(
-            city, truth, recipes=[recipe], quiet=True, workers=args.workers, **settings, **options
-        ).recipes
+    evaluation = evaluate(
+        city,
+        truth,
+        recipes=args.recipe,
+        shots_per_class=args.n,
+        draws=len(args.draws),
+        first_draw=args.draws[0],
+        spatial_draws=0,
+        quiet=True,
+        workers=args.workers,
+        **options,
+    )
+    for recipe, result in zip(args.recipe, evaluation.recipes, strict=True):
         print_row(f"thinned, {recipe}", *(score.macro_f1 for score in result.random), result.mean_macro_f1)
 
 
 def spatial(args, _):
-    city, truth, options = districts()
-    with open_testbed(city, truth, [], options | {"workers": args.workers}) as bed:
-        for recipe in args.recipe:
-            method = bed.prepare(load_recipe(recipe))
-            scores = [
-                np.mean([class_f1(spatial_confusion(bed, method, n, draw)).mean() for draw in args.draws])
-                for n in args.n
-            ]
-            print_row(f"spatial folds, {recipe}", *scores, np.mean(scores))
+    for recipe in args.recipe:
+        with open_model(args, recipe) as model:
+            known = known_city(model, *districts())
+            print_scores(f"spatial folds, {recipe}", partial(score_from_afar, known, model), args)
 
 
 def shuffled(args, folder):
-    (city, truth, options), recipe = districts(), load_recipe(args.recipe[0])
+    city, truth, options = districts()
     options["source_labels"] = rewritten(options["source_labels"], folder, np.random.default_rng(0).permutation)
-    with open_testbed(city, truth, [], options | {"workers": args.workers}) as bed:
-        print_row("shuffled source", *macro_f1(bed, bed.prepare(recipe), args.n, args.draws))
-        print_row(
-            "no source", *macro_f1(bed, bed.prepare(replace(recipe, source=Source(use=False))), args.n, args.draws)
-        )
+    whole = load_recipe(args.recipe[0])
+    recipes = {"shuffled source": whole, "no source": whole.but(source=SourceSettings(use=False))}
+    for name, recipe in recipes.items():
+        with open_model(args, recipe) as model:
+            known = known_city(model, city, truth, options)
+            print_scores(name, partial(score_among_shots, known, model), args)
+
+
+def mislabel_a_tenth(classes, draw):
+    rng = np.random.default_rng(draw)
+    wrong = rng.permutation(len(classes)) < len(classes) / 10
+    return (classes + wrong * rng.integers(1, CLASS_COUNT, len(classes))) % CLASS_COUNT
 
 
 def mislabelled(args, _):
-    def spoil(classes, draw):
-        rng = np.random.default_rng(draw)
-        wrong = rng.permutation(len(classes)) < len(classes) / 10
-        return (classes + wrong * rng.integers(1, 4, len(classes))) % 4
-
-    city, truth, options = districts()
-    with open_testbed(city, truth, [], options | {"workers": args.workers}) as bed:
-        method = bed.prepare(load_recipe(args.recipe[0]))
-        print_row("a tenth mislabelled", *macro_f1(bed, method, args.n, args.draws, spoil))
-        print_row("clean shots", *macro_f1(bed, method, args.n, args.draws))
+    with open_model(args) as model:
+        score = partial(score_among_shots, known_city(model, *districts()), model)
+        print_scores("a tenth mislabelled", partial(score, spoil=mislabel_a_tenth), args)
+        print_scores("clean shots", score, args)
 
 
 def auc_and_calibration_error(confidence, right):
-    ranks, hits = rankdata(confidence), right.sum()
+    hits = right.sum()
+    misses = len(right) - hits
+    auc = (rankdata(confidence)[right].sum() - hits * (hits + 1) / 2) / (hits * misses)
     bins = np.minimum(confidence * 10, 9).astype(int)
     error = np.abs(np.bincount(bins, confidence - right)).sum() / len(right)
-    return (ranks[right].sum() - hits * (hits + 1) / 2) / (hits * (~right).sum()), error
+    return auc, error
 
 
-def confidence_of(bed, method, n, draw, shares, away):
-    truth = bed.truth.classes
-    folds = spatial_folds(*np.divmod(bed.truth.pixels, bed.grid.width)) if away else np.zeros(len(truth))
-    confidence, right = [], []
+def confidence_of(known, model, n, draw, away):
+    truth = known.truth.classes
+    folds = spatial_folds(*known.positions) if away else np.zeros(len(truth))
+    confidence = []
+    right = []
     for fold in np.unique(folds):
-        picked, scored = card_draw(truth, n, draw, folds != fold if away else None), folds == fold
-        outcome, scored[picked] = bed.run(method, picked, known_shares=shares), False
-        confidence.append(outcome.confidence[scored])
-        right.append((outcome.classes == truth)[scored])
+        scored = folds == fold
+        picked = card_draw(truth, n, draw, among=~scored if away else None)
+        scored[picked] = False
+        values = known.map(model, known.shots(picked))
+        confidence.append(values["confidence"][scored])
+        right.append((values["age_class"] == truth + 1)[scored])
     return auc_and_calibration_error(np.concatenate(confidence), np.concatenate(right))
 
 
+def print_confidence(name, known, model, sizes, draws, away=False):
+    figures = [np.mean([confidence_of(known, model, n, draw, away) for draw in draws], axis=0) for n in sizes]
+    print_row(f"AUC / calibration error, {name}", *(f"{auc:.3f} / {error:.3f}" for auc, error in figures))
+
+
 def confidence(args, _):
-    city, truth, options = districts()
-    with open_testbed(city, truth, [], options | {"workers": args.workers}) as bed:
-        method, known = (
-            bed.prepare(load_recipe(args.recipe[0])),
-            np.bincount(bed.truth.classes) / len(bed.truth.classes),
-        )
-        cases = (
-            ("shares given", known, False),
-            ("shares estimated", None, False),
-            ("districts with no shot", None, True),
-        )
-        for name, shares, away in cases:
-            draws = args.draws[:1] if away else args.draws
-            figures = [
-                np.mean([confidence_of(bed, method, n, draw, shares, away) for draw in draws], axis=0) for n in args.n
-            ]
-            print_row(f"AUC / calibration error, {name}", *(f"{auc:.3f} / {error:.3f}" for auc, error in figures))
+    with open_model(args) as model:
+        known = known_city(model, *districts())
+        with open_model(args, class_shares=known.truth.per_class(CLASS_COUNT)) as informed:
+            print_confidence("shares given", known, informed, args.n, args.draws)
+        print_confidence("shares estimated", known, model, args.n, args.draws)
+        print_confidence("districts with no shot", known, model, args.n, args.draws[:1], away=True)
 
 
 def main():

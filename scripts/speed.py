@@ -31,7 +31,7 @@ MEASURE = (
 )
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Timing:
     seconds: float
     megabytes: float
@@ -52,16 +52,22 @@ def process(*command):
     )
     if done.returncode:
         sys.exit(done.stderr)
-    return map(float, done.stdout.split()[-2:])
+    seconds, megabytes = done.stdout.split()[-2:]
+    return float(seconds), float(megabytes)
+
+
+def seconds_of(*command):
+    return process(*command)[0]
 
 
 def product(name, city, shots, *options, cache=None):
     with tempfile.TemporaryDirectory() as folder:
         places = ("-o", Path(folder, "age.tif"), "--cache-dir", cache or folder)
-        figures = process(
+        seconds, megabytes = process(
             sys.executable, "-m", "bldage_map", "--city", city, "--shots", shots, "--quiet", *places, *options
         )
-        timing = Timing(*figures, json.loads(Path(folder, "age.json").read_text()))
+        record = json.loads(Path(folder, "age.json").read_text("utf-8"))
+    timing = Timing(seconds=seconds, megabytes=megabytes, record=record)
     steps = ", ".join(f"{step} {seconds:.1f}" for step, seconds in timing.record["seconds"].items())
     print_row(name, f"{timing.seconds:.1f} s", f"{timing.megabytes:.0f} MB", f"{timing.pixels:,} mapped", steps)
     return timing
@@ -78,7 +84,8 @@ def against_plain(name, args, files, *options):
     )
     ratio("200 shots against 25", many.seconds / default.seconds)
     if not args.no_baseline:
-        (recipe := args.folder / "plain.toml").write_text('extends = "final2"\nfast_forests = false\n')
+        recipe = args.folder / "plain.toml"
+        recipe.write_text('extends = "final2"\nfast_forests = false\n')
         plain = product("  plain FINAL-2", files.city, files.shots, *options, "--recipe", recipe)
         ratio("faster than plain FINAL-2", plain.seconds / default.seconds)
 
@@ -87,7 +94,7 @@ def example(args):
     files = write_example(args.folder / "example", overwrite=True)
     product("example, once to compile", files.city, files.shots)
     product("example", files.city, files.shots)
-    print_row("--help", f"{next(process(sys.executable, '-m', 'bldage_map', '--help')):.2f} s")
+    print_row("--help", f"{seconds_of(sys.executable, '-m', 'bldage_map', '--help'):.2f} s")
 
 
 def amsterdam(args):
@@ -116,33 +123,35 @@ def bare_read(path, threads):
 
 
 def scaling(args):
-    small, large = all_built(args.folder / "1m", 4, 4), all_built(args.folder / "10m", 16, 10)
+    small = all_built(args.folder / "1m", 4, 4)
+    large = all_built(args.folder / "10m", 16, 10)
     tries = [
         [product(f"1 Mpx x 252, --workers {count}", small.city, small.shots, "--workers", count) for count in (1, 2)]
         for _ in range(5)
     ]
     one, two = (sorted(runs, key=lambda run: run.tile_passes)[2] for runs in zip(*tries, strict=True))
     ten = product("10 Mpx x 252", large.city, large.shots, "--workers", 2)
-    reads = [bare_read(small.city, 1), bare_read(small.city, 2), bare_read(large.city, 2)]
+    read_by_one = bare_read(small.city, threads=1)
+    read_by_two = bare_read(small.city, threads=2)
+    read_large = bare_read(large.city, threads=2)
     further = (ten.seconds - two.seconds) / (ten.pixels - two.pixels)
     print_row("each further pixel", f"{further * 1e6:.1f} us")
-    ratio("against a bare read", further / ((reads[2] - reads[1]) / (144 * 256**2)))
+    ratio("against a bare read", further / ((read_large - read_by_two) / (144 * 256**2)))
     ratio("ten times the pixels: time", ten.seconds / two.seconds)
     ratio("ten times the pixels: memory", ten.megabytes / two.megabytes)
     ratio("two workers against one, tile passes", one.tile_passes / two.tile_passes)
-    ratio("two threads against one, bare read", reads[0] / reads[1])
+    ratio("two threads against one, bare read", read_by_one / read_by_two)
 
 
 def sao_paulo(args):
-    city, options = SAO_PAULO / "city.tif", ("--breaks", BREAKS)
+    city = SAO_PAULO / "city.tif"
+    options = ("--breaks", BREAKS)
     with tempfile.TemporaryDirectory() as folder, rasterio.open(city) as raster:
         shots = gpd.read_file(SAO_PAULO / "shots.gpkg").to_crs(raster.crs)
         rows, cols = rasterio.transform.rowcol(raster.transform, shots.geometry.x, shots.geometry.y)
         np.save(Path(folder, "shots.npy"), [rows, cols, Breaks.parse(BREAKS).classify(shots.year) + 1])
-        peer = min(
-            next(process(args.peers, PEERS, "forest", city, Path(folder, "shots.npy"), Path(folder, "peer.tif")))
-            for _ in range(2)
-        )
+        peer_command = (args.peers, PEERS, "forest", city, Path(folder, "shots.npy"), Path(folder, "peer.tif"))
+        peer = min(seconds_of(*peer_command) for _ in range(2))
         print_row("sklearn-raster, raw-band forest", f"{peer:.1f} s")
         cold = product("São Paulo", city, SAO_PAULO / "shots.gpkg", *options, cache=folder)
         redrawn = {
@@ -173,11 +182,10 @@ def forest(args):
     with tempfile.TemporaryDirectory() as folder:
         booster.save_model(Path(folder, "model.txt"))
         np.save(Path(folder, "rows.npy"), rows)
-        onnx = float(
-            subprocess.check_output(
-                [args.peers, PEERS, "onnx", Path(folder, "model.txt"), Path(folder, "rows.npy")]
-            ).split()[-1]
+        printed = subprocess.check_output(
+            [args.peers, PEERS, "onnx", Path(folder, "model.txt"), Path(folder, "rows.npy")]
         )
+    onnx = float(printed.split()[-1])
     print_row(
         f"{len(fast.outputs)} trees, {len(fast.features)} nodes",
         f"{ours / len(rows) * 1e6:.1f} us a pixel",
