@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
@@ -14,13 +15,17 @@ from bldage_map.imagery.stack import Stack
 from bldage_map.inputs.checks import input_warnings, require_something_to_learn_from
 from bldage_map.inputs.reading import Inputs, noting
 from bldage_map.labels.masks import PixelSet
+from bldage_map.labels.placing import place
 from bldage_map.labels.reading import NO_IMAGERY, Labels
 from bldage_map.model import AgeModel
+from bldage_map.products.label_list import list_labels, write_label_list
+from bldage_map.products.outputs import journals, output_path
+from bldage_map.products.publishing import claim
 from bldage_map.products.record import LabelSummary
 from bldage_map.public import public
 from bldage_map.settings.breaks import Breaks
 from bldage_map.settings.inputs import InputFiles
-from bldage_map.settings.keywords import ImageryInput, MethodOptions, ShotsInput
+from bldage_map.settings.keywords import ImageryInput, MethodOptions, PathInput, ShotsInput
 
 _READ_BUDGET_VALUES = 2 * 10**8
 _REHEARSED_BLOCKS = 8
@@ -37,6 +42,10 @@ class Inspection:
         What would stop a run.
     shots, source_labels : LabelSummary or None
         The labels that are kept, by class, and those that are dropped, by reason.
+    dropped_examples : dict of str to str
+        For each reason, a few of the dropped shots.
+    path : Path or None
+        The list of the shots, if one was written.
     share_read : float
         The share of the stack that the clear shares, and the shots without imagery, come from.
     """
@@ -60,6 +69,8 @@ class Inspection:
     classes: list[str]
     shots: LabelSummary | None
     source_labels: LabelSummary | None
+    dropped_examples: dict[str, str]
+    path: Path | None
     warnings: list[str]
     problems: list[str]
 
@@ -79,31 +90,49 @@ class _ImagerySample:
 
 
 @public(MethodOptions)
-def inspect_city(city: ImageryInput, shots: ShotsInput = None, **options: Unpack[MethodOptions]) -> Inspection:
+def inspect_city(
+    city: ImageryInput,
+    shots: ShotsInput = None,
+    *,
+    output: PathInput | None = None,
+    overwrite: bool = False,
+    **options: Unpack[MethodOptions],
+) -> Inspection:
     """Check a run's inputs in seconds, without fitting.
 
     Parameters
     ----------
     city, shots, **options
         As for `map_city`.
+    output : path, optional
+        A .csv, or a .gpkg that opens styled in QGIS, to list every shot with its years or why it is dropped.
+    overwrite : bool, default False
+        Replace an existing output.
 
     Returns
     -------
     Inspection
-        Only imagery that cannot be opened raises InputError. All else that would stop a run is in its `problems`.
+        Imagery that cannot be opened and an output that cannot be written raise InputError. All else that would
+        stop a run is in its `problems`.
     """
     problems: list[str] = []
     breaks = Breaks.parse(options.get("breaks"))
     model = AgeModel.from_keywords({**options, "quiet": True, "recipe": None, "class_shares": None})
     with noting(problems):
         model = AgeModel.from_keywords({**options, "quiet": True})
-    inputs = model.read(InputFiles.of(city, shots, options), problems)
+    files = InputFiles.of(city, shots, options)
+    path = None if output is None else output_path(output, (".csv", ".gpkg"))
+    if path and not files.shots:
+        raise InputError("There are no shots to list. Give --shots, or leave out -o.")
+    inputs = model.read(files, problems)
     if not problems:
         with model, noting(problems):
             _rehearse(model, inputs)
 
     stack = inputs.stack
     sample = _read_sample(stack, inputs.shots)
+    if path and not _list_shots(path, overwrite, inputs, sample):
+        path = None
     return Inspection(
         city=stack.name,
         files=len(stack.rasters),
@@ -124,9 +153,28 @@ def inspect_city(city: ImageryInput, shots: ShotsInput = None, **options: Unpack
         classes=inputs.class_names,
         shots=LabelSummary.of(sample.shots, breaks.class_count) if sample.shots else None,
         source_labels=LabelSummary.of(inputs.source.labels, breaks.class_count) if inputs.source else None,
+        dropped_examples=inputs.shots.dropped_examples if inputs.shots else {},
+        path=path,
         warnings=input_warnings(replace(inputs, shots=sample.shots), model.recipe),
         problems=problems,
     )
+
+
+def _list_shots(path: Path, overwrite: bool, inputs: Inputs, sample: _ImagerySample) -> bool:
+    """Whether there was a list to write. There is one even if every shot is dropped, when it is needed most."""
+    stack = inputs.stack
+    with claim([path], inputs.paths, overwrite, journals(path)) as publication:
+        try:
+            placed = [place(file, stack.grid, inputs.breaks, stack.years[-1]) for file in inputs.files.shots]
+        except InputError:
+            return False  # It is among the problems already.
+        without_imagery = NO_PIXELS
+        if inputs.shots and sample.shots:
+            without_imagery = np.setdiff1d(inputs.shots.pixels, sample.shots.pixels)
+        labels = list_labels(placed, stack.grid, without_imagery)
+        write_label_list(publication.aside(path), labels, inputs.class_names)
+        publication.publish()
+    return True
 
 
 def _rehearse(model: AgeModel, inputs: Inputs) -> None:

@@ -10,17 +10,16 @@ import numpy as np
 from bldage_map.arrays import Array, PixelNumbers
 from bldage_map.errors import InputError
 from bldage_map.labels.dating import KEPT, NO_CLASS
-from bldage_map.labels.fields import choose_year_field, retired_records
-from bldage_map.labels.names import find_name
-from bldage_map.labels.placing import date_features
+from bldage_map.labels.fields import choose_year_field, quoted
+from bldage_map.labels.placing import date_features, feature_name
 from bldage_map.labels.reading import read_labels
+from bldage_map.labels.standing import retired_records
 from bldage_map.labels.years import NoYear
 from bldage_map.products.stored import StoredMap
 from bldage_map.settings.files import LabelFile
 
 _UNREADABLE = [NoYear.UNREADABLE, NoYear.TWO_DIGIT, NoYear.SERIAL]
 _NAMED_POINTS = 20
-_QUOTED_CHARACTERS = 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,12 +57,7 @@ def _require_readable(features: gpd.GeoDataFrame, file: LabelFile, stored: Store
     rows = np.flatnonzero(np.isin(dates.reasons, _UNREADABLE) & (retired_records(features) == KEPT) & is_point)
     if not len(rows):
         return
-    numbering = find_name("point", features.columns)
-    named = []
-    for row in rows[:_NAMED_POINTS]:
-        place = f"point {features[numbering].iloc[row]}" if numbering else f"feature {row + 1}"
-        answer = str(features[field].iloc[row])[:_QUOTED_CHARACTERS]
-        named.append(f"{place} ({answer!r})")
+    named = [f"{feature_name(features, row)} ({quoted(features[field].iloc[row])})" for row in rows[:_NAMED_POINTS]]
     more = f" and {len(rows) - len(named):,} more" if len(rows) > len(named) else ""
     raise InputError(
         f"Cannot read the {field!r} of {', '.join(named)}{more} in {file.name}. Leaving such points out would bias "

@@ -110,6 +110,7 @@ def assess(
     reference_crs: str | None = None,
     x_field: str | None = None,
     y_field: str | None = None,
+    geometry_field: str | None = None,
     save: bool = True,
 ) -> Assessment:
     """Measure a map's accuracy, and correct its class areas for error.
@@ -124,8 +125,8 @@ def assess(
         The field that holds the years, and the layer, if the file has several.
     reference_crs : str, optional
         The reference's CRS, if the file does not say.
-    x_field, y_field : str, optional
-        The coordinate fields of a table.
+    x_field, y_field, geometry_field : str, optional
+        The coordinate fields of a table, or its field of geometries.
     save : bool, default True
         Save the result beside the map, where its report and `summarise` pick it up. If false, nothing is written.
 
@@ -140,6 +141,7 @@ def assess(
         "reference_crs": reference_crs,
         "x_field": x_field,
         "y_field": y_field,
+        "geometry_field": geometry_field,
     }
     file = LabelFile.of(reference, REFERENCE, keywords)
     stored = StoredMap.open(age_map)

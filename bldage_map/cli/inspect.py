@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 @click.command("inspect", cls=shared.Command)
 @shared.city_option()
 @shared.shots_option
+@click.option("-o", "--output", metavar="FILE", help="A .csv or .gpkg that lists how each shot was read.")
+@shared.overwrite_option
 @shared.mask_options
 @shared.input_options
 @click.option("--recipe", metavar="NAME|FILE", help="The method that the run would use.")
@@ -57,6 +59,10 @@ def _print_report(result: Inspection) -> None:
     click.echo(f"Breaks: {','.join(map(str, result.breaks))}")
     if result.shots:
         _print_labels("Shots", result.shots, result.classes)
+    for reason, examples in sorted(result.dropped_examples.items()):
+        click.echo(f"Among the dropped ({reason}): {examples}")
+    if result.path:
+        click.echo(f"Wrote {result.path}, which lists every shot.")
     if result.source_labels:
         _print_labels("Source labels", result.source_labels, [f"class {i + 1}" for i in range(len(result.classes))])
     shared.print_warnings(result.warnings)

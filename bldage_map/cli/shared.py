@@ -98,6 +98,7 @@ def label_options(crs_option: str) -> Decorator:
         (crs_option, "CRS", "The coordinates' CRS, like EPSG:28992."),
         ("--x-field", "NAME", "A table's x or longitude column."),
         ("--y-field", "NAME", "A table's y or latitude column."),
+        ("--geometry-field", "NAME", "A table's column of WKT, WKB or GeoJSON."),
     )
 
 

@@ -36,14 +36,20 @@ def cached_labels(file: LabelFile, grid: Grid, breaks: Breaks, last_year: int, c
     def read() -> Arrays:
         labels = read_labels([file], grid, breaks, last_year)
         arrays = {name: value for name, value in vars(labels).items() if isinstance(value, np.ndarray)}
-        notes = [labels.total, list(labels.dropped_by_class.items()), labels.read_from]
+        notes = [labels.total, list(labels.dropped_by_class.items()), labels.dropped_examples, labels.read_from]
         return arrays | {"notes": np.array(json.dumps(notes))}
 
     # Which years lie in the future depends on the date.
     arrays = _remember(file, (grid, breaks, last_year, datetime.date.today().year), cache, read)
-    total, dropped, read_from = json.loads(str(arrays.pop("notes")))
+    total, dropped, examples, read_from = json.loads(str(arrays.pop("notes")))
     dropped_by_class = Counter({tuple(reason_and_class): count for reason_and_class, count in dropped})
-    return Labels(**arrays, total=total, dropped_by_class=dropped_by_class, read_from=read_from)  # type: ignore[arg-type]
+    return Labels(
+        **arrays,  # type: ignore[arg-type]
+        total=total,
+        dropped_by_class=dropped_by_class,
+        dropped_examples=examples,
+        read_from=read_from,
+    )
 
 
 def _is_large_register(file: LabelFile) -> bool:

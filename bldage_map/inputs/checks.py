@@ -49,7 +49,10 @@ def input_warnings(inputs: Inputs, recipe: Recipe) -> list[str]:
     warnings = list(_class_warnings(inputs, recipe))
     for reason in (NoYear.TWO_DIGIT, NoYear.SERIAL, NoYear.UNREADABLE):
         if inputs.shots and (count := inputs.shots.dropped.get(reason, 0)):
-            warnings.append(f"Shots were dropped ({reason}: {count:,}). Write their years with four digits.")
+            warnings.append(
+                f"Shots were dropped ({reason}: {count:,}), such as {inputs.shots.dropped_examples[reason]}. "
+                "Write their years with four digits, or as ranges like 1950-1959 or before 1900."
+            )
     return [*warnings, *_source_warnings(inputs, recipe)]
 
 

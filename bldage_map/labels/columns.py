@@ -17,7 +17,7 @@ from bldage_map.errors import InputError
 from bldage_map.grid import DEGREES, parse_crs
 from bldage_map.labels.names import plain_name
 from bldage_map.labels.positions import parse_coordinates, parse_geometries
-from bldage_map.settings.files import LabelFile
+from bldage_map.settings.files import BOUNDARY, ZONES, LabelFile
 
 # The key, in a frame's attrs, of the columns that gave its positions.
 POSITIONS = "positions"
@@ -35,16 +35,20 @@ _PLANE_PAIRS = (
     ("east", "north"),
     ("rdx", "rdy"),
 )
-_GEOMETRY_NAMES = ("wkt", "geometry", "geom", "thegeom", "wktgeom", "geometrywkt", "wkbgeometry")
+_GEOMETRY_NAMES = ("wkt", "geometry", "geom", "thegeom", "wktgeom", "geometrywkt", "wkbgeometry", "geoshape")
 # These may as well hold a description, so coordinates outrank them.
 _DOUBTFUL_GEOMETRY_NAMES = ("shape", "geo")
+
+
+class NoGeometryError(InputError):
+    """A table has no columns of positions."""
 
 
 def with_geometry(table: pd.DataFrame, file: LabelFile) -> gpd.GeoDataFrame:
     """The table as features, with its best columns of positions turned into the geometry."""
     choices = position_columns(list(table.columns), file)
     if not choices:
-        raise InputError(f"{file.name} has no geometry. Add columns lon and lat, x and y, or wkt.")
+        raise NoGeometryError(f"{file.name} has no geometry. {position_remedy(file)}")
     for indexes in choices:
         columns = table.iloc[:, indexes]
         if len(indexes) == 2:
@@ -56,13 +60,22 @@ def with_geometry(table: pd.DataFrame, file: LabelFile) -> gpd.GeoDataFrame:
         if not shapely.is_missing(geometries).all():
             break
     crs = _own_crs(geometries, stated_crs, file)
-    fields = pd.DataFrame(table.drop(columns=[*columns.columns, "geometry"], errors="ignore"))
+    # Coordinates stay among the fields, as they were typed.
+    replaced = [] if len(indexes) == 2 else list(columns.columns)
+    fields = pd.DataFrame(table.drop(columns=[*replaced, "geometry"], errors="ignore"))
     try:
         features = gpd.GeoDataFrame(fields, geometry=geometries, crs=crs)
     except CRSError:
         raise InputError(f"{file.name} states the unknown CRS {crs}. Give {file.role.crs_option}.") from None
-    features.attrs[POSITIONS] = " and ".join(map(repr, columns.columns))
+    features.attrs[POSITIONS] = tuple(columns.columns)
     return features
+
+
+def position_remedy(file: LabelFile) -> str:
+    """The commands that take zones or a boundary have no options for columns."""
+    if file.role in (ZONES, BOUNDARY):
+        return "Give it a column of polygons that is headed wkt."
+    return "Head its columns lon and lat, x and y, or wkt. Or give --x-field and --y-field, or --geometry-field."
 
 
 def position_columns(header: Sequence[object], file: LabelFile) -> list[list[int]]:
@@ -84,6 +97,8 @@ def looks_like_degrees(geometries: Geometries, limit: float = 180) -> bool:
 
 def _ranked_position_names(file: LabelFile) -> list[tuple[str, ...]]:
     ranked: list[tuple[str, ...]] = []
+    if file.geometry_field:
+        ranked.append((plain_name(file.geometry_field),))
     if file.x_field and file.y_field:
         ranked.append((plain_name(file.x_field), plain_name(file.y_field)))
     ranked += [(name,) for name in _GEOMETRY_NAMES]

@@ -1,4 +1,4 @@
-"""Which field holds the year, and which records are buildings that stand."""
+"""Which field holds the year. Where that is in doubt, the user is asked."""
 
 from __future__ import annotations
 
@@ -7,95 +7,83 @@ import re
 import numpy as np
 import pandas as pd
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, Indexes
 from bldage_map.errors import InputError
+from bldage_map.labels import field_names as named
+from bldage_map.labels.columns import POSITIONS
 from bldage_map.labels.names import find_name, plain_name
 from bldage_map.labels.years import NoYear, Span, parse_year
 from bldage_map.settings.breaks import MAX_CLASSES
 from bldage_map.settings.files import LabelFile
 
-# Shapefiles cut names to ten letters, so the cut forms count too.
-_REGISTER_FIELDS = {
-    *("bouwjaar", "oorspronkelijkbouwjaar", "oorspronke", "beginning", "startdate", "yearbuilt", "yrbuilt"),
-    *("builtyear", "buildyear", "constructionyear", "yearofconstruction", "cnstrctyr", "baujahr", "gbauj"),
-    *("anoconstrucao", "anoconstr", "anoconstruccion", "anodeconstruccion", "anneeconstruction", "byggeaar"),
-}
-_CONSTRUCTION = re.compile(r"constr|built|bouwj|bauj|completion|(build|bldg)(ing)?(year|yr|date)")
-_GENERIC_FIELDS = {"year", "jaar", "jahr", "ano", "anno", "annee", "built"}
-_CLASS_FIELDS = {"class", "ageclass", "classid", "klasse", "classe", "clase"}
-_NOT_CONSTRUCTION = re.compile(
-    r"lifespan|geldigheid|alter|updat|modif|creat|edit|survey|renov|reconstr|rebuil|demol|sloop|timestamp"
-    r"|sale|sold|area|document|regist|elev|height|hoogte|altitud|number|nummer|code|price|volume|length|perimet"
-    r"|^(end|f?id|objectid|value|zip|z)$"
-)
-_NOT_STANDING = {
-    "demolished": ("pandgesloopt",),
-    "not built yet": ("bouwvergunningverleend", "bouwaanvraagontvangen", "nietgerealiseerdpand"),
-    "registered in error": ("pandtenonrechteopgevoerd",),
-}
 _PROBED_VALUES = 500
-_DAY = r"\d{4}[-/.]\d\d?[-/.]\d|\d[-/.]\d\d?[-/.]\d{4}"
+_SHOWN_VALUES = 3
+_QUOTED_CHARACTERS = 40
+_DAY_OR_FRACTION = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d|\d[-/.]\d\d?[-/.]\d{4}|\d{6}|^\d{4}[.,]\d*[1-9]\d*$")
+_OLDEST_LIKELY_YEAR = 1300
+# Under a name that says nothing, values must be spread as a town's years are. Altitudes and codes seldom are.
+_LEAST_SPREAD_YEARS = 25
+_NEWEST_AT_LEAST = 1950
 
 
-def year_field_candidates(table: pd.DataFrame, labels: LabelFile) -> list[str]:
-    """The best-ranked fields that could hold a year or a class."""
-    names = field_names(table)
-    if labels.year_field:
-        if name := find_name(labels.year_field, names):
-            return [name]
-        if not labels.shares_options:
-            return []
-    if registered := [name for name in names if plain_name(name) in _REGISTER_FIELDS and table[name].notna().any()]:
-        return registered
-    possible = [name for name in names if not _NOT_CONSTRUCTION.search(plain_name(name))]
-    described = [name for name in possible if _CONSTRUCTION.search(plain_name(name))]
-    generic = [name for name in names if plain_name(name) in _GENERIC_FIELDS and table[name].notna().any()]
-    # A bare `year` beside `construction_date` may as well be the year of the survey.
-    named = [name for name in names if name in generic or (name in described and _holds_years(table[name]))]
-    return (
-        [name for name in named if plain_name(name) != "built" or not _is_flag(table[name])]
-        or [name for name in possible if _fits(name, table[name])]
-        or [name for name in names if plain_name(name) in _REGISTER_FIELDS | _GENERIC_FIELDS | {"age"}]
-        or [name for name in described if re.search("date|year", plain_name(name))]
-    )
-
-
-def _fits(name: str, column: pd.Series) -> bool:
-    """Whether the values alone make the case. Whole dates do not: most say when the record was made."""
-    if is_class_field(name) and holds_classes(column):
-        return True
-    return _holds_years(column) and not _probe(column).astype(str).str.contains(_DAY).all()
-
-
-def is_class_field(name: str) -> bool:
-    return plain_name(name) in _CLASS_FIELDS
-
-
-def _is_flag(column: pd.Series) -> bool:
-    return set(_probe(column).astype(str).str.lower()) <= {"0", "1", "0.0", "1.0", "true", "false", "yes", "no"}
-
-
-def _probe(column: pd.Series) -> pd.Series:
-    values = column.dropna()
-    return values.iloc[:: 1 + len(values) // _PROBED_VALUES]
-
-
-def choose_year_field(table: pd.DataFrame, labels: LabelFile) -> str:
-    candidates = year_field_candidates(table, labels)
-    option = labels.role.field_option
-    if len(candidates) == 1:
-        return candidates[0]
-    if candidates:
+def choose_year_field(table: pd.DataFrame, file: LabelFile) -> str:
+    if name := certain_year_field(table, file):
+        return name
+    option = file.role.field_option
+    if candidates := year_field_candidates(table, file):
+        listed = ", ".join(f"{name} ({_samples(table[name])})" for name in candidates)
+        if len(candidates) > 1:
+            raise InputError(f"Several fields of {file.name} could hold the year: {listed}. Pick one with {option}.")
         raise InputError(
-            f"Several fields of {labels.name} could hold the year: {', '.join(candidates)}. Pick one with {option}."
+            f"No field of {file.name} clearly holds construction years. If {listed} does, name it with {option}."
         )
-    problem = f"has no field {labels.year_field!r}" if labels.year_field else "has no field of construction years"
+    problem = f"has no field {file.year_field!r}" if file.year_field else "has no field of construction years"
     fields = ", ".join(field_names(table)) or "none"
-    raise InputError(f"{labels.name} {problem}. Its fields are: {fields}. Name the year's with {option}.")
+    raise InputError(f"{file.name} {problem}. Its fields are: {fields}. Name the year's with {option}.")
+
+
+def certain_year_field(table: pd.DataFrame, file: LabelFile) -> str | None:
+    """The field that the option names, or the only candidate if its name or its values leave no doubt."""
+    candidates = year_field_candidates(table, file)
+    if len(candidates) != 1:
+        return None
+    name = candidates[0]
+    if file.year_field and find_name(file.year_field, candidates):
+        return name
+    if named.is_construction_year(name) or named.is_bare_year(name) or named.is_class_field(name):
+        return name
+    return name if not named.is_other_event(name) and _holds_only_years(name, table[name]) else None
+
+
+def year_field_candidates(table: pd.DataFrame, file: LabelFile) -> list[str]:
+    """The fields that could hold the year or the class."""
+    names = field_names(table)
+    if file.year_field:
+        if name := find_name(file.year_field, names):
+            return [name]
+        if not file.shares_options:
+            return []
+    certain = [name for name in names if named.is_construction_year(name)]
+    if filled := [name for name in certain if table[name].notna().any()]:
+        return filled
+
+    bare = [name for name in names if named.is_bare_year(name)]
+    dated = [name for name in names if not named.is_quantity(name) and _holds_years(table[name])]
+    if any(table[name].notna().any() for name in bare):
+        # Editors add dates of their own to a layer that someone types years into.
+        rivals = [name for name in dated if not named.is_bookkeeping(name)]
+    else:
+        classes = [name for name in names if named.is_class_field(name) and holds_classes(table[name])]
+        if classes and all(map(named.is_other_event, dated)):
+            return classes
+        rivals = dated + classes
+    return [name for name in names if name in certain + bare + rivals]
 
 
 def field_names(table: pd.DataFrame) -> list[str]:
-    return [name for name in table.columns if getattr(table[name].dtype, "name", "") != "geometry"]
+    """The fields that are no part of a position."""
+    positions = table.attrs.get(POSITIONS, ())
+    return [name for name, dtype in table.dtypes.items() if dtype.name != "geometry" and name not in positions]
 
 
 def holds_classes(column: pd.Series) -> bool:
@@ -104,23 +92,55 @@ def holds_classes(column: pd.Series) -> bool:
     return bool(mostly_numbers and numbers.isin(range(MAX_CLASSES + 1)).all() and numbers.any())
 
 
+def distinct_values(column: pd.Series) -> tuple[Array, Indexes]:
+    """The distinct values and then None, and each row's index among them."""
+    if column.dtype == object:
+        column = column.map(str, na_action="ignore")
+    codes, values = pd.factorize(column)
+    codes[codes < 0] = len(values)
+    return np.array([*values, None], object), codes
+
+
+def quoted(value: object) -> str:
+    """
+    >>> quoted(1985.0), quoted("c. 1900")
+    ("'1985'", "'c. 1900'")
+    """
+    return repr(str(value).removesuffix(".0")[:_QUOTED_CHARACTERS])
+
+
+def _samples(column: pd.Series) -> str:
+    return ", ".join(map(quoted, list(_probe(column))[:_SHOWN_VALUES])) or "empty"
+
+
+def _probe(column: pd.Series) -> dict[str, Span | NoYear]:
+    """Distinct values from all over the column that claim to say something, each with its reading."""
+    values = column.dropna()
+    texts = dict.fromkeys(map(str, values.iloc[:: 1 + len(values) // _PROBED_VALUES]))
+    readings = {text: parse_year(text) for text in texts}
+    silent = (NoYear.BLANK, NoYear.UNKNOWN, NoYear.NOT_A_BUILDING)
+    return {text: reading for text, reading in readings.items() if reading not in silent}
+
+
+def _likely_years(readings: dict[str, Span | NoYear]) -> list[Span]:
+    return [span for span in readings.values() if isinstance(span, Span) and span.last >= _OLDEST_LIKELY_YEAR]
+
+
 def _holds_years(column: pd.Series) -> bool:
-    parsed = [parse_year(value) for value in _probe(column)]
-    stated = [value for value in parsed if value not in (NoYear.BLANK, NoYear.UNKNOWN)]
-    return sum(isinstance(value, Span) and value.last >= 1300 for value in stated) > 0.8 * len(stated)
+    """Whether most of its values are years or dates."""
+    readings = _probe(column)
+    return len(_likely_years(readings)) > len(readings) / 2
 
 
-def retired_records(table: pd.DataFrame) -> Array:
-    """For each record of the Dutch BAG, why it is no standing building; '' for all others."""
-    reasons = np.full(len(table), "", object)
-    names = {plain_name(name): name for name in field_names(table)}
-    for name in {"status", "pandstatus"} & names.keys():
-        codes, statuses = pd.factorize(table[names[name]].astype(str), use_na_sentinel=False)
-        for reason, spellings in _NOT_STANDING.items():
-            reasons[np.isin([plain_name(status) for status in statuses], spellings)[codes]] = reason
-    for name in {"eindgeldigheid", "eindgeldig", "einddatumtijdvakgeldigheid"} & names.keys():
-        ends = table[names[name]]
-        # Some extracts mark the current record with an end date centuries ahead.
-        ended = ends.notna() & ends.astype(str).str.match(r".*(19\d\d|20\d\d)")
-        reasons[ended.to_numpy(bool)] = "superseded"
-    return reasons
+def _holds_only_years(name: str, column: pd.Series) -> bool:
+    """Whole dates do not count, since most say when the record was made; nor do measures like 1841.2."""
+    if plain_name(name) in ("built", "age"):
+        return True
+    readings = _probe(column)
+    spans = _likely_years(readings)
+    if len(spans) < len(readings) or any(map(_DAY_OR_FRACTION.search, readings)):
+        return False
+    if named.speaks_of_years(name):
+        return True
+    newest = max(span.last for span in spans)
+    return newest >= _NEWEST_AT_LEAST and newest - min(span.first for span in spans) >= _LEAST_SPREAD_YEARS

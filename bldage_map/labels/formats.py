@@ -14,6 +14,7 @@ from pyogrio.errors import DataLayerError
 from bldage_map.errors import InputError
 from bldage_map.labels.columns import with_geometry
 from bldage_map.labels.layers import UNNAMED, choose_layer
+from bldage_map.labels.names import find_name
 from bldage_map.labels.tables import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, read_sheets
 from bldage_map.settings.files import ZONES, LabelFile
 
@@ -24,8 +25,9 @@ PARQUET_SUFFIXES = {".parquet", ".geoparquet", ".pq"}
 _TABLE_SUFFIXES = TEXT_SUFFIXES | WORKBOOK_SUFFIXES
 _JSON_SUFFIXES = {".geojson", ".json", ".geojsonl", ".geojsons"}
 _GML_SUFFIXES = {".gml", ".xml"}
+_KML_SUFFIXES = {".kml", ".kmz"}
 # These must be parsed to the end before their features can be counted, so their limit is in bytes.
-UNCOUNTED_SUFFIXES = _TABLE_SUFFIXES | _JSON_SUFFIXES | _GML_SUFFIXES | {".kml"}
+UNCOUNTED_SUFFIXES = _TABLE_SUFFIXES | _JSON_SUFFIXES | _GML_SUFFIXES | _KML_SUFFIXES
 
 _SAMPLED_FEATURES = 2000
 # The most of a GeoJSON file that is parsed a second time. Larger files are written by programs, not by hand.
@@ -83,13 +85,23 @@ def _read_parquet(path: Path, file: LabelFile) -> gpd.GeoDataFrame:
 
 
 def _read_with_gdal(file: LabelFile) -> tuple[gpd.GeoDataFrame, str]:
-    layer = choose_layer(_layer_names(file), partial(_read_layer, file, max_features=_SAMPLED_FEATURES), file)
+    names = _layer_names(file)
+    names_a_layer = file.layer and (find_name(file.layer, names) or not file.shares_options)
+    if suffix_of(file) in _KML_SUFFIXES and not names_a_layer:
+        return _read_folders(file, names), UNNAMED
+    layer = choose_layer(names, partial(_read_layer, file, max_features=_SAMPLED_FEATURES), file)
     if suffix_of(file) not in UNCOUNTED_SUFFIXES:
         _check_counted_layer(file, layer)
     features = _read_layer(file, layer)
     if not isinstance(features, gpd.GeoDataFrame):
         features = with_geometry(features, file)
     return features, layer
+
+
+def _read_folders(file: LabelFile, names: list[str]) -> gpd.GeoDataFrame:
+    """GDAL makes a layer of each folder of a KML file, where they only keep its places tidy."""
+    folders = [_read_layer(file, index) for index in range(len(names))]
+    return pd.concat([folder for folder in folders if len(folder)] or folders, ignore_index=True)
 
 
 def _check_counted_layer(file: LabelFile, layer: str) -> None:
@@ -100,7 +112,7 @@ def _check_counted_layer(file: LabelFile, layer: str) -> None:
         pyogrio.read_dataframe(str(file.data), layer=layer, read_geometry=False)
 
 
-def _read_layer(file: LabelFile, layer: str, max_features: int | None = None) -> pd.DataFrame:
+def _read_layer(file: LabelFile, layer: str | int, max_features: int | None = None) -> pd.DataFrame:
     read = partial(
         pyogrio.read_dataframe,
         str(file.data),
@@ -109,9 +121,14 @@ def _read_layer(file: LabelFile, layer: str, max_features: int | None = None) ->
         on_invalid="fix",
         **_open_options(file),
     )
-    if file.role == ZONES:
-        return read(use_arrow=True, arrow_to_pandas_kwargs=_KEEP_WHOLE_NUMBERS)
-    return read(force_2d=True)
+    if file.role != ZONES:
+        return read(force_2d=True)
+    read_fields = partial(read, use_arrow=True, arrow_to_pandas_kwargs=_KEEP_WHOLE_NUMBERS)
+    try:
+        return read_fields()
+    except NotImplementedError:
+        # Only row by row does GDAL turn curves into straight segments.
+        return gpd.GeoDataFrame(read_fields(read_geometry=False), geometry=read(columns=[]).geometry)
 
 
 def _open_options(file: LabelFile) -> dict[str, str]:

@@ -8,7 +8,7 @@ import geopandas as gpd
 import pandas as pd
 
 from bldage_map.errors import InputError
-from bldage_map.labels.fields import field_names, year_field_candidates
+from bldage_map.labels.fields import certain_year_field, field_names, year_field_candidates
 from bldage_map.labels.names import find_name
 from bldage_map.settings.files import BOUNDARY, MASK, ZONES, LabelFile
 
@@ -40,6 +40,7 @@ def _fitting_layers(samples: dict[str, pd.DataFrame], file: LabelFile) -> list[s
     if file.role in (ZONES, BOUNDARY):
         return [name for name, sample in samples.items() if _has_areas(sample)]
     dated = [name for name, sample in samples.items() if year_field_candidates(sample, file)]
+    dated = [name for name in dated if certain_year_field(samples[name], file)] or dated
     if file.year_field:
         with_named_field = [name for name in dated if find_name(file.year_field, field_names(samples[name]))]
         dated = with_named_field or dated

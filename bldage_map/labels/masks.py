@@ -13,9 +13,9 @@ from bldage_map.fingerprints import digest
 from bldage_map.grid import Grid, Window
 from bldage_map.labels.coverage import MIN_COVER
 from bldage_map.labels.dating import KEPT
-from bldage_map.labels.fields import retired_records
 from bldage_map.labels.placing import cover_features, raster_elsewhere
 from bldage_map.labels.rasters import LabelRaster
+from bldage_map.labels.standing import retired_records
 from bldage_map.labels.vectors import read_features
 from bldage_map.settings.files import LabelFile
 

@@ -15,8 +15,11 @@ from bldage_map.grid import DEGREES, Bounds, Grid, parse_crs
 from bldage_map.labels.columns import POSITIONS
 from bldage_map.labels.coverage import Cover, cover, has_position
 from bldage_map.labels.dating import KEPT, Dates, date_classes, date_years
-from bldage_map.labels.fields import choose_year_field, holds_classes, is_class_field, retired_records
+from bldage_map.labels.field_names import is_class_field
+from bldage_map.labels.fields import choose_year_field, distinct_values, holds_classes, quoted
+from bldage_map.labels.names import find_name
 from bldage_map.labels.rasters import LabelRaster
+from bldage_map.labels.standing import retired_records
 from bldage_map.labels.vectors import read_features
 from bldage_map.settings.breaks import Breaks
 from bldage_map.settings.files import SHOTS, LabelFile
@@ -36,11 +39,32 @@ class PlacedLabels:
 
     cover: Cover
     dates: Dates
+    file_name: str
     read_from: str
+    features: gpd.GeoDataFrame | None = None
     every_building_counts: bool = False
     year_field: str = ""
     layer: str = ""
     crs: str = ""
+
+    def describe(self, label: int) -> str:
+        """A label as the user can find it in the file, with its value."""
+        if self.features is None:
+            return f"cell {label + 1:,}"
+        place = feature_name(self.features, label)
+        value = self.features[self.year_field].iloc[label : label + 1].dropna()
+        return f"{place} ({quoted(value.iloc[0])})" if len(value) else place
+
+
+def feature_name(features: gpd.GeoDataFrame, row: int) -> str:
+    """The files of places to label number their points."""
+    numbering = find_name("point", features.columns)
+    return f"point {features[numbering].iloc[row]}" if numbering else f"feature {row + 1}"
+
+
+def place(file: LabelFile, grid: Grid, breaks: Breaks, last_year: int) -> PlacedLabels:
+    place_file = place_raster if file.is_raster else place_features
+    return place_file(file, grid, breaks, last_year)
 
 
 def date_features(
@@ -48,7 +72,7 @@ def date_features(
 ) -> tuple[Dates, str]:
     """Each feature's years, and in words what the field holds."""
     # Each distinct value is parsed once.
-    values, codes = _distinct_values(features[year_field])
+    values, codes = distinct_values(features[year_field])
     if holds_classes(pd.Series(values)):
         dates = date_classes(values, breaks, last_year, file, is_class_field(year_field))
         return dates.take(codes), f"classes in field {year_field!r}"
@@ -63,34 +87,26 @@ def place_features(file: LabelFile, grid: Grid, breaks: Breaks, last_year: int) 
     dates, read_from = date_features(features, year_field, file, breaks, last_year)
     entries, unplaced = cover_features(features, grid, file)
     # A label is dropped for one reason, and the later of these outranks the earlier.
-    for reasons in (unplaced, retired_records(features)):
+    for reasons in (unplaced, retired_records(features, dates.year_low)):
         is_dropped = reasons != KEPT
         dates.reasons[is_dropped] = reasons[is_dropped]
 
     if layer:
         read_from = f"layer {layer!r}, {read_from}"
-    # --x-field and --y-field serve every input, so a table without them falls back on the usual names.
-    if file.x_field and POSITIONS in features.attrs:
-        read_from = f"{read_from}, positions in {features.attrs[POSITIONS]}"
+    # The options for positions serve every input, so a table without them falls back on the usual names.
+    if (file.x_field or file.geometry_field) and POSITIONS in features.attrs:
+        read_from = f"{read_from}, positions in {' and '.join(map(repr, features.attrs[POSITIONS]))}"
     return PlacedLabels(
         cover=entries,
         dates=dates,
+        file_name=file.name,
         read_from=read_from,
+        features=features,
         every_building_counts=file.role == SHOTS,
         year_field=year_field,
         layer=layer,
         crs=features.crs.to_wkt(),
     )
-
-
-def _distinct_values(column: pd.Series) -> tuple[Array, Array]:
-    """The distinct values and then None, and each row's index among them."""
-    if column.dtype == object:
-        column = column.map(str, na_action="ignore")
-    codes, values = pd.factorize(column)
-    is_missing = codes < 0
-    codes[is_missing] = len(values)
-    return np.array([*values, None], object), codes
 
 
 def cover_features(features: gpd.GeoDataFrame, grid: Grid, file: LabelFile) -> tuple[Cover, Reasons]:
@@ -120,7 +136,7 @@ def place_raster(file: LabelFile, grid: Grid, breaks: Breaks, last_year: int) ->
         value_dates = date_years(values, counts, breaks, last_year, file.name)
     cell_share = 1 / raster.samples_per_side**2
     entries = Cover(features=np.arange(len(pixels)), pixels=pixels, shares=np.full(len(pixels), cell_share))
-    return PlacedLabels(cover=entries, dates=value_dates.take(codes), read_from=read_from)
+    return PlacedLabels(cover=entries, dates=value_dates.take(codes), file_name=file.name, read_from=read_from)
 
 
 def _labelled_cells(raster: LabelRaster, file: LabelFile) -> tuple[Array, Array]:
@@ -152,7 +168,9 @@ def elsewhere(file: LabelFile, bounds: Bounds, crs: str, grid: Grid) -> InputErr
     middle_y = np.array([(bottom + top) / 2])
     swapped_rows, swapped_cols = grid.to_pixels(middle_y, middle_x, crs)
     if grid.holds(swapped_rows, swapped_cols).all():
-        remedy = "Its x and y look swapped: exchange the two columns, or --x-field and --y-field."
+        remedy = "Its x and y look swapped. Exchange them: in a table, the headings of the two columns."
+    elif file.is_raster:
+        remedy = "Check that it is for this city, and that the CRS in the file is right."
     else:
         remedy = f"Check that it is for this city, and that its CRS is right ({file.role.crs_option} sets it)."
     shown_crs = crs if np.isfinite(grid.bounds(crs)).all() else DEGREES

@@ -10,6 +10,7 @@ import shapely
 
 from bldage_map.arrays import Array, Geometries
 from bldage_map.errors import InputError
+from bldage_map.labels.curves import straightened
 
 _ANGLE = re.compile(
     r"(?P<side_before>[nsew])?"
@@ -48,7 +49,10 @@ def parse_geometries(column: pd.Series, file_name: str) -> tuple[Geometries, str
     geometries = np.full(len(column), None, object)
     for notation, parse in _GEOMETRY_PARSERS.items():
         rows = notations == notation
-        geometries[rows] = parse(cells[rows], on_invalid="ignore")
+        try:
+            geometries[rows] = parse(cells[rows], on_invalid="ignore")
+        except NotImplementedError:
+            geometries[rows] = straightened(cells[rows])
 
     srids.update(np.unique(shapely.get_srid(geometries)).tolist())
     stated = sorted(srids - _NO_SRID)

@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bldage_map.arrays import NO_PIXELS, Array, Classes, Flags, PixelNumbers
+from bldage_map.arrays import NO_PIXELS, Array, Classes, Flags, Indexes, PixelNumbers, Reasons
 from bldage_map.errors import InputError
 from bldage_map.fingerprints import digest
 from bldage_map.grid import Grid, parse_crs
 from bldage_map.labels.coverage import Cover
 from bldage_map.labels.dating import KEPT, NO_CLASS, Dates, class_of_range
 from bldage_map.labels.names import find_name
-from bldage_map.labels.placing import PlacedLabels, place_features, place_raster
+from bldage_map.labels.placing import PlacedLabels, place
 from bldage_map.labels.years import NoYear
 from bldage_map.settings.breaks import Breaks
 from bldage_map.settings.files import LabelFile, Role
 
 NO_IMAGERY = "no imagery at the pixel"
 TOO_SMALL = "covers under 15% of a pixel"
+STRAY = "centuries older than the rest of its pixel"
+# A wrong digit in the hundreds, as in 1196 for 1996, would drag its pixel's mean through several classes.
+_STRAY_YEARS = 300
+_EXAMPLES = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +50,8 @@ class Labels:
         How many labels the files hold, dropped or not.
     dropped_by_class
         How many labels were dropped, by reason and class.
+    dropped_examples
+        For each reason, a few of those labels, in words.
     read_from
         The layers and fields that were read, in words.
     unanswered
@@ -63,6 +70,7 @@ class Labels:
     unbuilt: PixelNumbers = field(default_factory=NO_PIXELS.copy)
     total: int = 0
     dropped_by_class: Counter[tuple[str, int]] = field(default_factory=Counter)
+    dropped_examples: dict[str, str] = field(default_factory=dict)
     read_from: str = ""
     unanswered: PixelNumbers = field(default_factory=NO_PIXELS.copy)
     set_aside: int = 0
@@ -118,19 +126,16 @@ class Labels:
 
 def read_labels(files: list[LabelFile], grid: Grid, breaks: Breaks, last_year: int) -> Labels:
     """The labels of all the files on the grid's pixels. At least one must be usable."""
-    placed = []
-    for file in files:
-        place = place_raster if file.is_raster else place_features
-        placed.append(place(file, grid, breaks, last_year))
+    placed = [place(file, grid, breaks, last_year) for file in files]
     if len(files) > 1:
         _require_options_used(files, placed)
 
     labels = _merge_by_pixel(placed, breaks)
     if not len(labels.pixels):
+        causes = describe_dropped(labels.dropped, labels.dropped_examples) or "it has no values"
         raise InputError(
-            f"None of the {labels.total:,} labels in {_names(files)} can be used: "
-            f"{describe_dropped(labels.dropped) or 'it has no values'}. Give construction years up to "
-            f"{last_year} for buildings inside the imagery."
+            f"None of the {labels.total:,} labels in {_names(files)} can be used: {causes}. "
+            f"Give construction years up to {last_year} for buildings inside the imagery."
         )
     each_alone = [_merge_by_pixel([part], breaks) for part in placed] if len(files) > 1 else [labels]
     return replace(
@@ -151,12 +156,22 @@ def require_classed(labels: Labels, role: Role) -> Labels:
     return classed
 
 
-def describe_dropped(dropped: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+def describe_dropped(dropped: dict[str, int], examples: dict[str, str] | None = None) -> str:
+    if not examples:
+        return ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+    return "; ".join(f"{count:,} {reason}, such as {examples[reason]}" for reason, count in dropped.items())
 
 
-def _merge_by_pixel(placed: list[PlacedLabels], breaks: Breaks) -> Labels:
+def final_dates(placed: Sequence[PlacedLabels], without_imagery: PixelNumbers) -> Dates:
+    """The years of all the files' labels, each with the reason for which a run would drop it."""
     entries, dates, is_building = _concatenate(placed)
+    used, _ = _select(entries, dates, is_building)
+    _drop_unused(dates, used.where(~np.isin(used.pixels, without_imagery)), NO_IMAGERY)
+    return dates
+
+
+def _select(entries: Cover, dates: Dates, is_building: Flags) -> tuple[Cover, PixelNumbers]:
+    """The entries that date a pixel, and the pixels that train. Labels left without an entry get their reason."""
     usable = entries.of_features(dates.reasons == KEPT)
     training_pixels = np.union1d(
         usable.of_features(is_building).own_pixels(),
@@ -164,8 +179,43 @@ def _merge_by_pixel(placed: list[PlacedLabels], breaks: Breaks) -> Labels:
     )
     pixels = np.union1d(usable.covered_pixels(), training_pixels)
     used = usable.where(np.isin(usable.pixels, pixels))
+    _drop_unused(dates, used, TOO_SMALL)
+    used = used.where(~_is_stray(used, dates))
+    _drop_unused(dates, used, STRAY)
+    return used, training_pixels
+
+
+def _drop_unused(dates: Dates, used: Cover, reason: str) -> None:
+    is_unused = dates.reasons == KEPT
+    is_unused[used.features] = False
+    dates.reasons[is_unused] = reason
+
+
+def _is_stray(entries: Cover, dates: Dates) -> Flags:
+    """The entries that are centuries older than the labels on half or more of their pixel's labelled area."""
+    is_stray = np.zeros(len(entries.pixels), bool)
+    year_low = dates.year_low[entries.features]
+    year_high = dates.year_high[entries.features]
+    is_old = year_high < year_low.max(initial=-np.inf) - _STRAY_YEARS
+    # Only the few pixels that hold so old a label need sorting.
+    doubtful = np.flatnonzero(np.isin(entries.pixels, entries.pixels[is_old]))
+    doubtful = doubtful[np.lexsort((-year_low[doubtful], entries.pixels[doubtful]))]
+    _, slots = np.unique(entries.pixels[doubtful], return_inverse=True)
+    areas = np.bincount(slots, weights=entries.shares[doubtful])
+    halfway = (np.cumsum(areas) - areas / 2).round(6)
+    medians = year_low[doubtful][np.searchsorted(np.cumsum(entries.shares[doubtful]).round(6), halfway)]
+    is_stray[doubtful] = year_high[doubtful] < medians[slots] - _STRAY_YEARS
+    return is_stray
+
+
+def _merge_by_pixel(placed: list[PlacedLabels], breaks: Breaks) -> Labels:
+    entries, dates, is_building = _concatenate(placed)
+    used, training_pixels = _select(entries, dates, is_building)
+    pixels = np.unique(used.pixels)
     year_low, year_high, classes = _date_pixels(pixels, used, dates, breaks)
 
+    dropped = np.flatnonzero(dates.reasons != KEPT)
+    reasons = map(str, dates.reasons[dropped])
     unbuilt = entries.of_features(dates.reasons == NoYear.NOT_A_BUILDING)
     unanswered = entries.of_features(np.isin(dates.reasons, [NoYear.BLANK, NoYear.UNKNOWN]))
     return Labels(
@@ -176,12 +226,13 @@ def _merge_by_pixel(placed: list[PlacedLabels], breaks: Breaks) -> Labels:
         trains=np.isin(pixels, training_pixels),
         unbuilt=np.setdiff1d(unbuilt.pixels, pixels),
         total=len(dates.reasons),
-        dropped_by_class=_count_dropped(used, dates),
+        dropped_by_class=Counter(zip(reasons, dates.classes[dropped].tolist(), strict=True)),
+        dropped_examples=_examples(placed, dropped, dates.reasons[dropped]),
         unanswered=np.unique(unanswered.pixels),
     )
 
 
-def _concatenate(placed: list[PlacedLabels]) -> tuple[Cover, Dates, Flags]:
+def _concatenate(placed: Sequence[PlacedLabels]) -> tuple[Cover, Dates, Flags]:
     """All files' labels, numbered through, and for each whether it counts as a building however small it is."""
     covers = []
     is_building = []
@@ -217,12 +268,17 @@ def _date_pixels(pixels: PixelNumbers, entries: Cover, dates: Dates, breaks: Bre
     return year_low, year_high, classes
 
 
-def _count_dropped(used: Cover, dates: Dates) -> Counter[tuple[str, int]]:
-    """A label that went unused with no reason of its own was too small."""
-    is_dropped = np.ones(len(dates.reasons), bool)
-    is_dropped[used.features] = False
-    reasons = [TOO_SMALL if reason == KEPT else str(reason) for reason in dates.reasons[is_dropped]]
-    return Counter(zip(reasons, dates.classes[is_dropped].tolist(), strict=True))
+def _examples(placed: list[PlacedLabels], dropped: Indexes, reasons: Reasons) -> dict[str, str]:
+    """The first few of the dropped labels for each reason."""
+    starts = np.cumsum([0, *(len(part.dates.reasons) for part in placed)])
+
+    def describe(label: int) -> str:
+        index = int(np.searchsorted(starts, label, side="right")) - 1
+        part = placed[index]
+        description = part.describe(int(label - starts[index]))
+        return f"{description} of {part.file_name}" if len(placed) > 1 else description
+
+    return {str(reason): ", ".join(map(describe, dropped[reasons == reason][:_EXAMPLES])) for reason in set(reasons)}
 
 
 def _require_options_used(files: list[LabelFile], placed: list[PlacedLabels]) -> None:

@@ -15,7 +15,7 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
 from bldage_map.errors import InputError
-from bldage_map.labels.columns import position_columns, with_geometry
+from bldage_map.labels.columns import position_columns, position_remedy, with_geometry
 from bldage_map.labels.layers import UNNAMED
 from bldage_map.labels.names import distinct_names
 from bldage_map.settings.files import LabelFile
@@ -97,8 +97,7 @@ def _no_header_error(sheets: dict[str, Rows], file: LabelFile) -> InputError:
     widest_row = max(top_rows, key=len, default=[])
     headings = ", ".join(map(str, widest_row))[:200]
     return InputError(
-        f"Found no coordinate columns in {file.name}; it has: {headings or 'no rows'}. Add a header row that calls "
-        "them lon and lat, x and y, or wkt, or name them with --x-field and --y-field."
+        f"Found no coordinate columns in {file.name}; it has: {headings or 'no rows'}. {position_remedy(file)}"
     )
 
 

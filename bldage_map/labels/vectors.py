@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import warnings
 
 import geopandas as gpd
@@ -13,18 +15,22 @@ from shapely.errors import ShapelyError
 
 from bldage_map.errors import InputError
 from bldage_map.grid import parse_crs
-from bldage_map.labels.columns import looks_like_degrees, with_geometry
+from bldage_map.labels.columns import NoGeometryError, looks_like_degrees, with_geometry
+from bldage_map.labels.coverage import has_position
 from bldage_map.labels.formats import PARQUET_SUFFIXES, UNCOUNTED_SUFFIXES, read_file, suffix_of
 from bldage_map.labels.layers import UNNAMED
-from bldage_map.labels.names import distinct_names
+from bldage_map.labels.names import distinct_names, find_name
 from bldage_map.settings.files import LabelFile
 from bldage_map.urls import is_remote, web_address
 
 # Read in place, these would hang every thread for as long as a server stalls.
 _DOWNLOADED_SUFFIXES = UNCOUNTED_SUFFIXES | PARQUET_SUFFIXES | {".gpkg", ".fgb", ".shp", ".zip"}
-_ARCHIVE_SUFFIXES = {".zip", ".gz", ".7z", ".rar", ".tar"}
+_ARCHIVE_SUFFIXES = {".zip", ".gz", ".7z", ".rar", ".tar", ".tgz", ".bz2", ".xz", ".zst"}
+_CITY_MODELS = {"CityJSON": rb'"CityJSON|"CityObjects"', "CityGML": rb"opengis\.net/citygml"}
+_HEAD_BYTES = 2**16
+_FOOTPRINTS_REMEDY = "Export the buildings' 2D footprints with their fields, for example as a GeoPackage."
 _GDAL_ERRORS = (DataSourceError, DataLayerError, FeatureError, FieldError, GeometryError)
-_READ_ERRORS = (*_GDAL_ERRORS, ArrowException, ShapelyError, OSError, UnicodeError)
+_READ_ERRORS = (*_GDAL_ERRORS, ArrowException, ShapelyError, OSError, UnicodeError, NotImplementedError)
 
 
 def read_features(file: LabelFile) -> tuple[gpd.GeoDataFrame, str]:
@@ -43,7 +49,14 @@ def read_features(file: LabelFile) -> tuple[gpd.GeoDataFrame, str]:
             warnings.simplefilter("ignore")
             features, layer = read_file(file) if file.is_path else _read_frame(file)
     except _READ_ERRORS as error:
+        _refuse_city_model(file)
         raise _unreadable_error(file, error) from error
+    except NoGeometryError:
+        _refuse_city_model(file)
+        raise
+    features = _with_named_geometry(features, file)
+    if not has_position(features.geometry.to_numpy()).any():
+        _refuse_city_model(file)
     if not len(features):
         raise InputError(f"{file.name} holds no features. Add some, and save the layer's edits.")
     return _with_crs(features, file), layer
@@ -73,13 +86,38 @@ def _read_frame(file: LabelFile) -> tuple[gpd.GeoDataFrame, str]:
     return with_geometry(table, file), UNNAMED
 
 
+def _with_named_geometry(features: gpd.GeoDataFrame, file: LabelFile) -> gpd.GeoDataFrame:
+    """A frame or a GeoParquet file can have several geometry columns."""
+    if not file.geometry_field:
+        return features
+    name = find_name(file.geometry_field, features.select_dtypes("geometry").columns)
+    return features.set_geometry(name) if name else features
+
+
+def _refuse_city_model(file: LabelFile) -> None:
+    """Name the cause, if a file that gave no shapes is a sound 3D model."""
+    if not (file.path and file.path.is_file() and os.access(file.path, os.R_OK)):
+        return
+    with file.path.open("rb") as stream:
+        head = stream.read(_HEAD_BYTES)
+    for kind, mark in _CITY_MODELS.items():
+        if re.search(mark, head) and suffix_of(file) not in _ARCHIVE_SUFFIXES:
+            raise InputError(f"{file.name} is a {kind} model, whose 3D solids are not read. {_FOOTPRINTS_REMEDY}")
+
+
 def _unreadable_error(file: LabelFile, error: Exception) -> InputError:
     """The library's own cause, without its advice to programmers, and a remedy."""
     cause = str(error).split(";")[0].strip().rstrip(".")
+    if isinstance(error, GeometryError | NotImplementedError):
+        return InputError(f"{file.name} holds 3D solids or other shapes that are not read. {_FOOTPRINTS_REMEDY}")
     if suffix_of(file) in _ARCHIVE_SUFFIXES:
+        cause = "it is an archive"
         remedy = "Unpack it, and name the file inside"
+    elif file.path and file.path.is_dir():
+        cause = "it is a folder"
+        remedy = "Name the file inside"
     else:
-        remedy = "If it is incomplete or damaged, export it again, for example as a GeoPackage"
+        remedy = "If it is incomplete or in another format, export it again, for example as a GeoPackage"
     if is_remote(file.name):
         remedy = f"Check the address, and that its signature is still valid. {remedy}"
     return InputError(f"Cannot read {file.name}: {cause}. {remedy}.")

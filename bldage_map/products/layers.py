@@ -133,4 +133,4 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
     }
     header = list(as_text(pd.Series(table.columns)))
     # The byte-order mark is what makes Excel read UTF-8.
-    table.assign(**texts).to_csv(path, index=False, header=header, encoding="utf-8-sig")
+    pd.DataFrame(dict(table.items()) | texts).to_csv(path, index=False, header=header, encoding="utf-8-sig")

@@ -91,6 +91,7 @@ class LabelFile(Settings):
     crs: str | None = None
     x_field: str | None = None
     y_field: str | None = None
+    geometry_field: str | None = None
     shares_options: bool = False
 
     @classmethod
@@ -102,6 +103,7 @@ class LabelFile(Settings):
             "crs": role.crs_keyword,
             "x_field": "x_field",
             "y_field": "y_field",
+            "geometry_field": "geometry_field",
         }
         keywords = keywords or {}
         given = {key: keywords[keyword] for key, keyword in names.items() if _is_set(keywords.get(keyword))}

@@ -38,6 +38,7 @@ class FileOptions(ImageryOptions, total=False):
     shots_crs: str | None
     x_field: str | None
     y_field: str | None
+    geometry_field: str | None
     mask: LabelInput | None
     mask_layer: str | None
     mask_crs: str | None

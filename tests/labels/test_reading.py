@@ -117,9 +117,9 @@ def test_layers(tmp_path):
 
 def test_choosing_the_field():
     assert_clean(POINTS.rename(columns={"year": "Bouwjaar"}).assign(year=2020))
-    assert_clean(POINTS.rename(columns={"year": "erected"}).assign(last_updated="2020-01-01", floors=3))
+    assert_clean(POINTS.rename(columns={"year": "erected"}).assign(floors=3))
     ambiguous = POINTS.rename(columns={"year": "erected"}).assign(opened=1999)
-    with pytest.raises(InputError, match=r"erected, opened.*--year-field"):
+    with pytest.raises(InputError, match=r"erected \('1930', '1984', '1985'\), opened \('1999'\).*--year-field"):
         labels_of(ambiguous)
     assert_clean(ambiguous, year_field="Erected")
     assert labels_of(POINTS.drop(columns="year").assign(Class=["1", "2", "3", "4"])).classes.tolist() == [0, 1, 2, 3]
@@ -268,9 +268,8 @@ def test_rasters_on_the_same_and_on_a_finer_grid(tmp_path):
 def test_a_date_of_record_is_not_taken_for_the_year():
     dated = POINTS.rename(columns={"year": "construction_date"})
     assert_clean(dated.assign(built=1, documentdatum="2010-01-01"))
-    with pytest.raises(InputError, match=r"construction_date, year.*--year-field"):
-        labels_of(dated.assign(year=2019))
-    with pytest.raises(InputError, match="no field of construction years"):
+    assert_clean(dated.assign(year=2019))
+    with pytest.raises(InputError, match=r"If date \('2019-05-01'\) does"):
         labels_of(POINTS.drop(columns="year").assign(date="2019-05-01", elevation=1620))
 
 
