@@ -9,7 +9,7 @@ from pathlib import Path
 import geopandas as gpd
 import pandas as pd
 import pyogrio
-from pyogrio.errors import DataLayerError
+from pyogrio.errors import DataLayerError, GeometryError
 
 from bldage_map.errors import InputError
 from bldage_map.labels.columns import with_geometry
@@ -30,6 +30,8 @@ _KML_SUFFIXES = {".kml", ".kmz"}
 UNCOUNTED_SUFFIXES = _TABLE_SUFFIXES | _JSON_SUFFIXES | _GML_SUFFIXES | _KML_SUFFIXES
 
 _SAMPLED_FEATURES = 2000
+# PolyhedralSurface and TIN.
+_SOLID_WKB_TYPES = (15, 16)
 # The most of a GeoJSON file that is parsed a second time. Larger files are written by programs, not by hand.
 _CHECKED_JSON_BYTES = 2**24
 # Where a Shapefile's header states its length, in 16-bit words.
@@ -95,7 +97,23 @@ def _read_with_gdal(file: LabelFile) -> tuple[gpd.GeoDataFrame, str]:
     features = _read_layer(file, layer)
     if not isinstance(features, gpd.GeoDataFrame):
         features = with_geometry(features, file)
+    elif len(features) and features.geometry.isna().all():
+        _require_no_solid(file, layer)
     return features, layer
+
+
+def _require_no_solid(file: LabelFile, layer: str) -> None:
+    """Shapely reads a solid as no geometry at all, so ask GDAL what the first feature has."""
+    _, _, shapes, _ = pyogrio.raw.read(
+        str(file.data),
+        layer=0 if layer == UNNAMED else layer,
+        columns=[],
+        max_features=1,
+        force_2d=True,
+        **_open_options(file),
+    )
+    if shapes[0] and shapes[0][1] in _SOLID_WKB_TYPES:
+        raise GeometryError("3D solids")
 
 
 def _read_folders(file: LabelFile, names: list[str]) -> gpd.GeoDataFrame:

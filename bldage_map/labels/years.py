@@ -123,8 +123,8 @@ def _from_date(text: str) -> Span | NoYear | None:
 def _is_midnight_further_east(clock: re.Match[str]) -> bool:
     """Noon with no zone, and the day's last minute, are how programs write the day itself."""
     hour = int(clock["hour"])
-    if clock["rest"].endswith(("am", "pm")):
-        hour = hour % 12 + 12 * clock["rest"].endswith("pm")
+    if re.search("[ap]m", clock["rest"]):
+        hour = hour % 12 + 12 * ("pm" in clock["rest"])
     time = f"{hour:02}:{clock['minute']}"
     if time == "12:00":
         return bool(re.search("z|utc|gmt|[+]00", clock["rest"]))

@@ -145,6 +145,7 @@ def test_a_city_model_is_called_one(tmp_path, name, text, kind):
         labels_of(tmp_path / name)
 
 
+@pytest.mark.filterwarnings("ignore:Registering non-standard")
 def test_solids_in_a_geopackage(tmp_path):
     with pytest.raises(InputError, match=r"solids.*footprints"):
         labels_of(write_collections(tmp_path / "s.gpkg", 15, POINTS.buffer(10)))
