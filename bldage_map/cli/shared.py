@@ -135,6 +135,7 @@ input_options = together(
         ("--source-band-major", "", "As --band-major."),
         ("--source-sensor", "NAME", "As --sensor."),
         ("--source-units", "NAME", "As --units."),
+        ("--source-quality", "CODING", "As --quality."),
         ("--source-season", "MONTHS", "Its months to composite.  [default: as --season]"),
     ),
     label_options("--shots-crs"),
@@ -143,8 +144,13 @@ input_options = together(
         ("--years", "YEARS", "Years of unnamed bands, like 1984-2025 or 1985-2010:5."),
         ("--bands", "NAMES", "Their order within a year, like blue,green,red,nir,swir1,swir2."),
         ("--band-major", "", "They run through all years of one band, then of the next."),
-        ("--sensor", "NAME", "tm, etm or oli: whose band numbers the names use from 2013 on."),
-        ("--units", "NAME", "counts, reflectance, reflectance-x10000 or 8bit."),
+        ("--sensor", "NAME", "tm, etm or oli: whose band numbers the names use."),
+        ("--units", "NAME", "counts, 8bit, reflectance, or reflectance-x10000, -x40000 or -no-offset."),
+        (
+            "--quality",
+            "CODING",
+            "The cloud mask's: collection2, collection1, cfmask, dea, hls, force, its clear values like 0,1, or none.",
+        ),
         ("--season", "MONTHS", "Months to composite, like 5-9 or all.  [default: by latitude]"),
     ),
 )

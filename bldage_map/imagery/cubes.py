@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from bldage_map.arrays import Array
 from bldage_map.errors import InputError, require_utf8_name
 from bldage_map.fingerprints import digest, files_digest, unknowable
 from bldage_map.grid import DEGREES, Grid, Window, parse_crs
-from bldage_map.imagery.names import parse_name
+from bldage_map.imagery.names import NameFacts, dated, parse_name
 from bldage_map.imagery.sources import DEFAULT_BLOCK_SHAPE, Header, zero_missing
 
 _AXES = (("y", "x"), ("latitude", "longitude"), ("lat", "lon"), ("northing", "easting"))
@@ -31,6 +32,13 @@ class _CubeLayer(NamedTuple):
 
     variable: int
     position: tuple[int, ...]
+
+
+class _Label(NamedTuple):
+    """A step along a dimension, or a whole layer: how to show it, and what it tells."""
+
+    text: str
+    facts: NameFacts
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,7 +63,7 @@ class Cube:
             for slot, position in positions.items():
                 in_block = tuple(axis.index(step) for axis, step in zip(axes, position, strict=True))
                 values[slot] = block[in_block]
-                zero_missing(values[slot], _nodata(variable))
+                zero_missing(values[slot], *_nodata(variable))
         return values
 
     def _load(self, variable: xr.DataArray, axes: list[list[int]], window: Window) -> Array:
@@ -71,7 +79,13 @@ class Cube:
             return files_digest(self.header.files)
         if any(variable.chunks or "raster" in variable.encoding for variable in self.variables):
             return unknowable()
-        described = (self.header.grid, self.header.layer_names, self.header.scales, self.header.tags)
+        described = (
+            self.header.grid,
+            self.header.layer_names,
+            self.header.layer_facts,
+            self.header.scales,
+            self.header.tags,
+        )
         return digest(*described, *map(_nodata, self.variables), *(variable.values for variable in self.variables))
 
 
@@ -107,12 +121,14 @@ def as_cube(data: xr.DataArray | xr.Dataset, path: Path | None = None) -> Cube:
         for number, variable in enumerate(variables)
         for position in itertools.product(*map(range, variable.shape[:-2]))
     ]
+    labels = [label for variable in variables for label in _layer_labels(variable)]
     header = Header(
         name=name,
         grid=_grid(data, variables[0], name),
         block=_block(variables[0]),
         dtype=np.result_type(np.uint8, *(variable.dtype for variable in variables)).name,
-        layer_names=tuple(text for variable in variables for text in _layer_names(variable)),
+        layer_names=tuple(label.text for label in labels),
+        layer_facts=tuple(label.facts for label in labels),
         scales=tuple(_scale(variables[layer.variable]) for layer in layers),
         tags={str(key): value for key, value in data.attrs.items() if isinstance(value, str)},
         files=(path.absolute(),) if path else (),
@@ -133,7 +149,7 @@ def _grid(data: xr.DataArray | xr.Dataset, variable: xr.DataArray, name: str) ->
     step_y = _step(y, name)
     step_x = _step(x, name)
     # stackstac labels a pixel by its corner, and says so in its RasterSpec; everyone else by its centre.
-    inset = 0.0 if _labelled_by_corner(data, x[0], step_x) else 0.5
+    inset = 0.0 if _labelled_by_corner(data, variable, x[0], step_x) else 0.5
     transform = Affine(step_x, 0, x[0] - inset * step_x, 0, step_y, y[0] - inset * step_y)
     return Grid(_crs(data, variable, name), transform, len(y), len(x))
 
@@ -147,9 +163,10 @@ def _step(coordinates: Array, name: str) -> float:
     return step
 
 
-def _labelled_by_corner(data: xr.DataArray | xr.Dataset, first_x: float, step: float) -> bool:
-    transform = data.attrs.get("transform")
-    if transform is None or "epsg" not in data.coords:
+def _labelled_by_corner(data: xr.DataArray | xr.Dataset, variable: xr.DataArray, first_x: float, step: float) -> bool:
+    # A saved array's attributes come back on its variable.
+    transform = (data.attrs | variable.attrs).get("transform")
+    if transform is None or isinstance(transform, str) or "epsg" not in data.coords:
         return False
     pixels = (first_x - float(transform[2])) / step
     return bool(abs(pixels - round(pixels)) < 0.01)
@@ -180,49 +197,68 @@ def _block(variable: xr.DataArray) -> tuple[int, int]:
     return stored.get(y, height), stored.get(x, width)
 
 
-def _layer_names(variable: xr.DataArray) -> list[str]:
-    """Names in the style of a GeoTIFF's bands, so that one parser serves both."""
+def _layer_labels(variable: xr.DataArray) -> list[_Label]:
     described = variable.attrs.get("long_name")
     if variable.ndim == 3 and isinstance(described, tuple | list) and len(described) == len(variable):
-        return list(map(str, described))
-    labels = [_labels(variable, dimension) for dimension in variable.dims[:-2]]
-    has_bands = "band" in variable.dims or any(parse_name(label).band for axis in labels for label in axis[:1])
-    own = "" if has_bands or variable.name is None else str(variable.name)
+        return [_named(str(name)) for name in described]
+    axes = [_steps(variable, dimension) for dimension in variable.dims[:-2]]
+    has_bands = "band" in variable.dims or any(label.facts.band for axis in axes for label in axis[:1])
     # A slice of a cube keeps its date as a coordinate without a dimension.
     dates = [name for name in _TIME_COORDINATES if name in variable.coords]
     if dates and not any(variable[name].ndim for name in dates):
-        labels.insert(0, _texts(variable[dates[0]].values.reshape(1)))
-    return ["_".join(filter(None, (*parts, own))) for parts in itertools.product(*labels)]
+        axes.insert(0, [_label(variable[dates[0]].values.reshape(1)[0])])
+    if not has_bands and variable.name is not None:
+        axes.append([_named(str(variable.name))])
+    return [_joined(parts) for parts in itertools.product(*axes)]
 
 
-def _labels(variable: xr.DataArray, dimension: Hashable) -> list[str]:
-    dated = (name for name in _TIME_COORDINATES if name in variable.coords and variable[name].dims == (dimension,))
-    labels = _texts(variable[next(dated, dimension)].values)
-    for name in _SENSOR_COORDINATES:
-        if name in variable.coords and variable[name].dims == (dimension,):
-            return [f"{sensor}_{label}" for sensor, label in zip(variable[name].values, labels, strict=True)]
-    return labels
+def _steps(variable: xr.DataArray, dimension: Hashable) -> list[_Label]:
+    along = [name for name in variable.coords if variable[name].dims == (dimension,)]
+    time = next((name for name in _TIME_COORDINATES if name in along), dimension)
+    labels = _kept_apart([_label(value) for value in variable[time].values])
+    sensor = next((name for name in _SENSOR_COORDINATES if name in along), None)
+    if sensor is None:
+        return labels
+    return [_joined(pair) for pair in zip(labels, map(_label, variable[sensor].values), strict=True)]
 
 
-def _texts(values: Array) -> list[str]:
-    """Coordinates as parts of names. Views that may share a date or year are numbered, to stay apart."""
-    if values.dtype.kind == "M":
-        return [f"{str(value)[:10]}_view{index}x" for index, value in enumerate(values)]
-    if values.dtype.kind in "iuf":
-        return [_number_text(value, index) for index, value in enumerate(values)]
-    return [value.decode() if isinstance(value, bytes) else str(value) for value in values]
+def _kept_apart(labels: list[_Label]) -> list[_Label]:
+    """Steps that share a date, or a year, are views of their own."""
+    seen = Counter[object]()
+    apart = []
+    for text, facts in labels:
+        when = (facts.year, facts.date)
+        is_repeat = facts.year and not facts.band and seen[when]
+        apart.append(_Label(text, replace(facts, scene=f"view {seen[when]}") if is_repeat else facts))
+        seen[when] += 1
+    return apart
 
 
-def _number_text(value: float, index: int) -> str:
-    whole = f"{np.floor(value):.0f}"
-    # A decimal year like 1990.6 lies in 1990, which may have other views.
-    return f"{whole}_view{index}x" if value % 1 else whole
+def _label(value: Any) -> _Label:
+    if isinstance(value, np.datetime64):
+        day = value.astype("datetime64[D]")
+        return _Label(str(day), dated(day.item()))
+    if isinstance(value, np.floating):
+        # A decimal year like 1990.6 lies in 1990.
+        return _named(f"{np.floor(value):.0f}")
+    return _named(value.decode() if isinstance(value, bytes) else str(value))
+
+
+def _named(name: str) -> _Label:
+    return _Label(name, parse_name(name))
+
+
+def _joined(parts: Sequence[_Label]) -> _Label:
+    facts = reduce(NameFacts.completed_by, (part.facts for part in parts), NameFacts())
+    return _Label(" ".join(part.text for part in parts), facts)
 
 
 def _scale(variable: xr.DataArray) -> tuple[float, float]:
     return float(variable.attrs.get("scale_factor", 1)), float(variable.attrs.get("add_offset", 0))
 
 
-def _nodata(variable: xr.DataArray) -> float | None:
-    declared = (variable.attrs.get(key) for key in ("_FillValue", "nodata", "missing_value"))
-    return next((float(value) for value in declared if isinstance(value, int | float | np.number)), None)
+def _nodata(variable: xr.DataArray) -> list[float]:
+    """Every value that is declared missing. xarray adds a NaN _FillValue beside a float variable's own nodata."""
+    keys = ("_FillValue", "nodata", "nodatavals", "missing_value")
+    declared = (value for key in keys for value in np.ravel(variable.attrs.get(key, ())))
+    return [float(value) for value in declared if isinstance(value, np.number)]

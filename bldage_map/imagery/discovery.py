@@ -9,13 +9,16 @@ from itertools import chain
 from pathlib import Path
 
 from bldage_map.errors import InputError
-from bldage_map.imagery.names import OTHER, parse_name
+from bldage_map.imagery.codings import CODING_OF_MASK, UNKNOWN_MASK
+from bldage_map.imagery.names import OTHER, NameFacts, parse_name
 from bldage_map.imagery.sources import Raster, RasterFile
 from bldage_map.settings.files import CUBE_SUFFIXES, RASTER_SUFFIXES
 from bldage_map.settings.keywords import ImageryInput, RasterInput
 from bldage_map.urls import is_remote
 
 MAX_FILES = 50_000
+# These are rasters only with a header beside them.
+_ENVI_SUFFIXES = {"", ".dat", ".bsq", ".bil", ".bip", ".bin", ".raw", ".envi"}
 
 
 def open_source(given: RasterInput) -> Raster:
@@ -49,30 +52,44 @@ def expand(location: str) -> list[str]:
         raise InputError(f"{location} does not exist. Check the path.")
     matches = [path] if path.is_dir() else map(Path, glob.iglob(location, recursive=True))  # noqa: PTH207
     files: set[Path] = set()
-    for file in chain.from_iterable(map(_rasters_under, matches)):
+    spelt_suffix = "" if path.is_dir() else path.suffix
+    for file in chain.from_iterable(_rasters_under(match, spelt_suffix) for match in matches):
         files.add(file)
         if len(files) > MAX_FILES:
             raise InputError(f"{location} holds over {MAX_FILES:,} rasters. Name the folder of one city.")
     if not files:
         raise InputError(
-            f"{location} matches no raster ({', '.join(sorted(RASTER_SUFFIXES))}). "
+            f"{location} matches no raster ({', '.join(sorted(RASTER_SUFFIXES))} or ENVI). "
             "Check the path, and unpack any .tar or .zip first."
         )
-    # Thermal and aerosol files make up half of a scene folder, and need not be opened.
-    return [str(file) for file in sorted(files) if not _is_unused_scene_file(file)]
+    return [str(file) for file in _without_unused_scene_files(sorted(files))]
 
 
-def _is_unused_scene_file(path: Path) -> bool:
-    facts = parse_name(path.stem)
-    return facts.scene is not None and facts.band == OTHER
+def _without_unused_scene_files(files: list[Path]) -> list[Path]:
+    """Thermal, aerosol and second-best quality files make up half of a scene folder, and need not be opened."""
+    facts = {file: parse_name(file.stem) for file in files}
+    masked = {(own.scene, own.date) for own in facts.values() if own.band in CODING_OF_MASK}
+
+    def is_unused(own: NameFacts) -> bool:
+        is_spare_mask = own.band == UNKNOWN_MASK and (own.scene, own.date) in masked
+        return own.scene is not None and (own.band == OTHER or is_spare_mask)
+
+    return [file for file in files if not is_unused(facts[file])]
 
 
-def _rasters_under(path: Path) -> list[Path]:
+def _rasters_under(path: Path, spelt_suffix: str = "") -> list[Path]:
+    """A file whose suffix the user spelt out counts as a raster, whatever that suffix is."""
     if path.name.startswith(".") and path.name != "..":
         return []
     if path.is_dir() and not _is_cube(path):
         return _children(path)
-    return [path] if path.suffix.lower() in RASTER_SUFFIXES else []
+    is_spelt = spelt_suffix and path.suffix == spelt_suffix
+    return [path] if is_spelt or path.suffix.lower() in RASTER_SUFFIXES or _is_envi(path) else []
+
+
+def _is_envi(path: Path) -> bool:
+    headers = (path.with_name(stem + suffix) for stem in (path.stem, path.name) for suffix in (".hdr", ".HDR"))
+    return path.suffix.lower() in _ENVI_SUFFIXES and any(header.exists() for header in headers)
 
 
 def _children(folder: Path) -> list[Path]:

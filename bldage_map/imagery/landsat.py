@@ -13,8 +13,6 @@ HIGHEST_VALID_COUNT = 43636
 OFFICIAL_HAZE_COUNT = 15000
 # QA_PIXEL bits 0-5: fill, dilated cloud, cirrus, cloud, shadow and snow.
 UNCLEAR_BITS = 0b111111
-# Collection 1's pixel_qa marks clear and water in bits 1 and 2.
-COLLECTION_1_UNCLEAR_BITS = 0b111001
 
 _TM_NUMBERS = dict(zip((1, 2, 3, 4, 5, 7), BANDS, strict=True))
 BAND_NUMBERS = {"tm": _TM_NUMBERS, "etm": _TM_NUMBERS, "oli": dict(zip(range(2, 8), BANDS, strict=True))}

@@ -13,6 +13,7 @@ from bldage_map.imagery.composite import growing_season
 from bldage_map.imagery.discovery import open_sources
 from bldage_map.imagery.landsat import BANDS
 from bldage_map.imagery.observations import Observation, find_observations
+from bldage_map.imagery.physics import require_land
 from bldage_map.imagery.stack import Stack
 from bldage_map.imagery.unit_evidence import decide_units
 from bldage_map.public import public
@@ -42,9 +43,13 @@ def open_stack(imagery: ImageryInput, **options: Unpack[ImageryOptions]) -> Stac
     band_major : bool, default False
         Whether the file runs through all years of one band before the next band.
     sensor : {"tm", "etm", "oli"}, optional
-        Whose band numbers the names use from 2013 on.
-    units : {"counts", "reflectance", "reflectance-x10000", "8bit"}, optional
-        What the values are. By default, tags, product names and the values decide.
+        Whose band numbers the names use.
+    units : str, optional
+        What the values are: ``"counts"``, ``"reflectance"``, ``"reflectance-x10000"``, ``"reflectance-x40000"``,
+        ``"reflectance-no-offset"`` or ``"8bit"``. By default, tags, product names and the values decide.
+    quality : str or sequence of int, optional
+        The cloud mask's coding: ``"collection2"``, ``"collection1"``, ``"cfmask"``, ``"dea"``, ``"hls"``,
+        ``"force"``, the values that mean clear, or ``"none"`` to use no mask. By default, its name decides.
     season : str, optional
         The months to prefer in a year with several views, like ``"5-9"`` or ``"all"``. By default, by latitude.
 
@@ -56,7 +61,8 @@ def open_stack(imagery: ImageryInput, **options: Unpack[ImageryOptions]) -> Stac
     Raises
     ------
     InputError
-        If the imagery cannot be read, or its years, bands or units cannot be told.
+        If the imagery cannot be read, its years, bands, units or cloud mask cannot be told, or its
+        spectra cannot be land.
     """
     return read_stack(ImageryFile.of(imagery, options))
 
@@ -85,7 +91,7 @@ def _read_stack(file: ImageryFile) -> Stack:
     _, latitude = grid.centre_degrees
     _check_blocks(observations)
     units, basis = decide_units(observations, file.units)
-    return Stack(
+    stack = Stack(
         name=file.name,
         grid=grid,
         observations=tuple(observations),
@@ -93,6 +99,8 @@ def _read_stack(file: ImageryFile) -> Stack:
         units_basis=basis,
         season=file.season or growing_season(latitude),
     )
+    require_land(stack, file)
+    return stack
 
 
 def require_enough_years(years: Sequence[int], name: str) -> None:

@@ -1,4 +1,4 @@
-"""Read an observation's quality layers, whatever their coding, as Collection 2's flags."""
+"""Read an observation's quality layers, whatever their coding."""
 
 from __future__ import annotations
 
@@ -6,26 +6,29 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bldage_map.arrays import Array, Counts
+from bldage_map.arrays import Array, Counts, Flags
 from bldage_map.imagery.composite import screen_view
-from bldage_map.imagery.landsat import COLLECTION_1_UNCLEAR_BITS, SENSOR_YEARS
+from bldage_map.imagery.landsat import SENSOR_YEARS
 from bldage_map.imagery.observations import Layer, Observation
 
 
 def screen_observation(view: Observation, counts: Counts, planes: Mapping[Layer, Array]) -> Array:
     """Grade each pixel as `screen_view` does, by those of the view's quality layers that are in `planes`."""
-    by_band = {band: planes[layer] for band, layer in view.layers.items() if layer in planes}
-    return screen_view(counts, _qa_pixel(by_band), _qa_radsat(view, by_band), _flagging_sensor(view))
+    grades = screen_view(counts, None, _qa_radsat(view, planes), _flagging_sensor(view))
+    if view.mask:
+        grades *= clear_pixels(view, planes)
+    return grades
 
 
-def _qa_pixel(by_band: Mapping[str, Array]) -> Array | None:
-    if "pixel_qa" in by_band:
-        return by_band["pixel_qa"].astype(np.uint16) & COLLECTION_1_UNCLEAR_BITS
-    return by_band.get("qa_pixel")
+def clear_pixels(view: Observation, planes: Mapping[Layer, Array]) -> Flags | bool:
+    """Where the view's cloud mask shows the ground. Without one, that is everywhere."""
+    if view.mask is None or view.mask.layer not in planes:
+        return True
+    return view.mask.coding.is_clear(planes[view.mask.layer])
 
 
-def _qa_radsat(view: Observation, by_band: Mapping[str, Array]) -> Array | None:
-    flags = by_band.get("qa_radsat")
+def _qa_radsat(view: Observation, planes: Mapping[Layer, Array]) -> Array | None:
+    flags = planes.get(view.layers["qa_radsat"]) if "qa_radsat" in view.layers else None
     if flags is not None and "radsat_qa" in view.layers["qa_radsat"].name.lower():
         # Collection 1 gives band n bit n.
         return flags.astype(np.uint16) >> 1

@@ -18,6 +18,8 @@ from bldage_map.arrays import Array
 from bldage_map.errors import InputError, require_utf8_name
 from bldage_map.fingerprints import files_digest, unknowable
 from bldage_map.grid import Grid, Window
+from bldage_map.imagery.names import NameFacts
+from bldage_map.settings.files import RASTER_SUFFIXES
 from bldage_map.urls import is_remote, scrub_library_logs, without_secrets
 
 REMOTE_SETTINGS = {
@@ -31,6 +33,7 @@ REMOTE_SETTINGS = {
 DEFAULT_BLOCK_SHAPE = (256, 256)
 # The scale and offset of a layer that declares none.
 UNSCALED = (1, 0)
+_ARCHIVE_SUFFIXES = {".tar", ".tgz", ".gz", ".bz2", ".zip", ".7z"}
 # A missing CRS gets an error of our own.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
@@ -40,6 +43,7 @@ class Header:
     """What a raster says of itself before a pixel is read.
 
     `block` is the height and width of its stored pieces, and `scales` has each layer's scale and offset.
+    A cube's coordinates give `layer_facts`, and its `layer_names` are then only for messages.
     """
 
     name: str
@@ -50,6 +54,7 @@ class Header:
     scales: tuple[tuple[float, float], ...]
     tags: dict[str, str]
     files: tuple[Path, ...] = ()
+    layer_facts: tuple[NameFacts, ...] = ()
 
 
 class Raster(Protocol):
@@ -65,12 +70,13 @@ class Raster(Protocol):
         """Text that changes whenever the pixels may have."""
 
 
-def zero_missing(values: Array, nodata: float | None) -> Array:
+def zero_missing(values: Array, *nodata: float | None) -> Array:
     if values.dtype.kind == "f":
         values[~np.isfinite(values)] = 0
-    if nodata and np.isfinite(nodata):
-        with np.errstate(over="ignore"):
-            values[values == nodata] = 0
+    for missing in nodata:
+        if missing and np.isfinite(missing):
+            with np.errstate(over="ignore"):
+                values[values == missing] = 0
     return values
 
 
@@ -84,10 +90,20 @@ def open_raster(location: str) -> Iterator[Any]:
             yield dataset
     except RasterioError as error:
         cause = str(error.__cause__ or error).strip().rstrip(".")
-        raise InputError(
-            f"Cannot read {location} as a raster: {cause}. "
-            "If the file is incomplete or damaged, copy or export it again."
-        ) from None
+        raise InputError(_unreadable(location, cause)) from None
+
+
+def _unreadable(location: str, cause: str) -> str:
+    suffix = Path(without_secrets(location)).suffix.lower()
+    if suffix in _ARCHIVE_SUFFIXES:
+        return f"{location} is an archive. Unpack it, and give the file or folder that comes out."
+    if suffix == ".hdr":
+        return f"{location} is an ENVI header. Give the data file beside it, or their folder."
+    if suffix not in RASTER_SUFFIXES and "not recognized" in cause:
+        return f"Cannot read {location} as a raster: it is in another format. Give a GeoTIFF, or convert it to one."
+    return (
+        f"Cannot read {location} as a raster: {cause}. If the file is incomplete or damaged, copy or export it again."
+    )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

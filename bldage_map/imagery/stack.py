@@ -107,11 +107,20 @@ class Stack:
     @cached_property
     def fingerprint(self) -> str:
         layout = [
-            (view.year, view.date, view.sensor, band, layer.index, self.units.get((layer.raster, view.year)))
+            (
+                view.year,
+                view.date,
+                view.month,
+                view.sensor,
+                band,
+                layer.index,
+                self.units.get((layer.raster, view.year)),
+            )
             for view in self.observations
             for band, layer in view.layers.items()
         ]
-        return digest(*(raster.fingerprint() for raster in self.rasters), layout, sorted(self.season))
+        codings = [view.mask.coding for view in self.observations if view.mask]
+        return digest(*(raster.fingerprint() for raster in self.rasters), layout, codings, sorted(self.season))
 
     @cached_property
     def _batches(self) -> list[Sequence[Observation]]:
@@ -145,14 +154,15 @@ class Stack:
         """A window of the stack, (year, band, y, x)."""
         counts = np.zeros((len(self.years), len(BANDS), *window.shape), np.uint16)
         for batch in self._batches:
-            planes = self._planes(batch, window)
+            planes = self.planes(batch, window)
             for year, group in itertools.groupby(batch, lambda observation: observation.year):
                 views = [view for view in group if all(view.layers[band] in planes for band in BANDS)]
                 if views:
                     self._fill_year(counts[self.years.index(year)], views, planes)
         return counts
 
-    def _planes(self, observations: Sequence[Observation], window: Window) -> dict[Layer, Array]:
+    def planes(self, observations: Sequence[Observation], window: Window) -> dict[Layer, Array]:
+        """The stored values of those of the observations' layers that reach the window."""
         by_raster = defaultdict(list)
         for layer in _layers(observations):
             by_raster[layer.raster].append(layer)
@@ -164,18 +174,22 @@ class Stack:
                 planes.update(zip(layers, values, strict=True))
         return planes
 
+    def band_counts(self, view: Observation, band: str, planes: dict[Layer, Array]) -> Array:
+        """One band of a view, from its stored units to counts."""
+        layer = view.layers[band]
+        return self.units[layer.raster, view.year].to_counts(planes[layer])
+
     def _fill_year(self, image: Counts, views: list[Observation], planes: dict[Layer, Array]) -> None:
         """Write one year's clear counts into `image`, (band, y, x). A lone view is converted in place."""
         counts = image[None] if len(views) == 1 else np.empty((len(views), *image.shape), np.uint16)
         for view, bands in zip(views, counts, strict=True):
             for band, out in zip(BANDS, bands, strict=True):
-                layer = view.layers[band]
-                out[:] = self.units[layer.raster, view.year].to_counts(planes[layer])
+                out[:] = self.band_counts(view, band, planes)
         if self.tag(ZEROS_TAG) and len(views) == 1:
             return
         grades = [screen_observation(view, bands, planes) for view, bands in zip(views, counts, strict=True)]
         if len(views) > 1:
-            in_season = np.array([view.date is None or view.date.month in self.season for view in views])
+            in_season = np.array([view.month is None or view.month in self.season for view in views])
             image[:] = seasonal_median(counts, best_views(np.stack(grades)), in_season)
         elif not grades[0].all():
             image *= grades[0] > 0

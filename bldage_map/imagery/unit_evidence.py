@@ -106,7 +106,7 @@ def _raster_units(raster: Raster, by_year: dict[int, list[Layer]], declared: str
     first_year = next(iter(by_year.values()))
     if not declared and UNITS_TAG in header.tags and header.dtype == "uint16":
         return dict.fromkeys(by_year, _Verdict(named_units(header.tags[UNITS_TAG]), "tags"))
-    if not declared and first_year[0].facts.level and header.dtype == "uint16":
+    if not declared and first_year[0].facts.level in ("l2sp", "l2sr") and header.dtype == "uint16":
         return dict.fromkeys(by_year, _Verdict(COUNTS, "USGS product names"))
     samples = _sample_values(raster, by_year)
     return {year: _verdict(layers[0], samples[year], declared) for year, layers in by_year.items()}

@@ -39,7 +39,10 @@ COUNTS = Units("counts")
 EIGHT_BIT = Units("8bit")
 REFLECTANCE = Units("reflectance", scale=1.0, offset=0.0)
 TEN_THOUSANDTHS = Units("reflectance-x10000", scale=0.0001, offset=0.0)
-UNITS = {units.name: units for units in (COUNTS, REFLECTANCE, TEN_THOUSANDTHS, EIGHT_BIT)}
+# Values never settle these two, which look like brighter ground in the units above.
+FORTY_THOUSANDTHS = Units("reflectance-x40000", scale=0.000025, offset=0.0)
+NO_OFFSET = Units("reflectance-no-offset", scale=1.0, offset=OFFSET)
+UNITS = {units.name: units for units in (COUNTS, REFLECTANCE, TEN_THOUSANDTHS, FORTY_THOUSANDTHS, NO_OFFSET, EIGHT_BIT)}
 
 
 @kernel

@@ -34,6 +34,7 @@ class ImageryFile(Settings):
     band_major: StrictBool = False
     sensor: Annotated[Literal["tm", "etm", "oli"] | None, Lower] = None
     units: str | None = None
+    quality: Annotated[str, BeforeValidator(lambda given: ",".join(split_list(given)).lower())] | None = None
     season: Season | None = None
 
     @classmethod

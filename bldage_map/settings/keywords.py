@@ -27,6 +27,7 @@ class ImageryOptions(TypedDict, total=False):
     band_major: bool
     sensor: str | None
     units: str | None
+    quality: str | Sequence[int] | None
     season: str | None
 
 
@@ -48,6 +49,7 @@ class FileOptions(ImageryOptions, total=False):
     source_band_major: bool
     source_sensor: str | None
     source_units: str | None
+    source_quality: str | Sequence[int] | None
     source_season: str | None
     source_labels: LabelInput | None
     source_breaks: str | Sequence[int] | None
