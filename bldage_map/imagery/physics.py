@@ -29,8 +29,9 @@ _WINDOW_SIDE = 128
 _SATURATION_CODE = 65535
 # Where to look for pixels, as shares of the height and width.
 _PLACES = ((0.5, 0.5), (0.3, 0.3), (0.7, 0.7), (0.3, 0.7), (0.7, 0.3))
-# The other layout must be this many times as orderly to overrule the declared one.
+# How many times as orderly the other layout must be: far more, if bands agree better in the declared one.
 _CLEARLY_BETTER = 2.0
+_FAR_BETTER = 3.5
 # Blue, green and red rise and fall together on any ground, and so do the two SWIR bands.
 _KINDRED_BANDS = ([0, 1, 4], [1, 2, 5])
 
@@ -59,7 +60,7 @@ class _Disorder(NamedTuple):
     def is_clearly_worse(self, other: _Disorder) -> bool:
         # Years of snow or haze drift too, but their bands still agree.
         agrees_better = self.disagreement < 0.8 * other.disagreement
-        return self.total > _CLEARLY_BETTER * other.total and not agrees_better
+        return self.total > other.total * (_FAR_BETTER if agrees_better else _CLEARLY_BETTER)
 
 
 def require_land(stack: Stack, file: ImageryFile) -> None:
@@ -67,7 +68,7 @@ def require_land(stack: Stack, file: ImageryFile) -> None:
         _require_likelier_layout(stack, file)
     if stack.is_eight_bit:
         return
-    samples = _samples(stack)
+    samples = _samples(stack, stack.observations)
     faults = [_fault(sample) for sample in samples]
     counted = Counter(faults)
     for sample, fault in zip(samples, faults, strict=True):
@@ -111,9 +112,10 @@ def _lacks_offset(reflectance: Array) -> bool:
     if np.percentile(reflectance, 5, axis=1).min() < 0.19:
         return False
     blue, green, red, nir, swir1, swir2 = reflectance + OFFSET
-    plants = (nir > red + 0.1) & (red < blue + 0.06) & (red < 0.15) & (blue < green)
+    plants = (nir > red + 0.1) & (red < blue + 0.06) & (red < 0.15)
     water = (np.maximum(swir1, swir2) < 0.02) & (swir1 < green) & (green < 0.15)
-    return bool(np.mean(plants | water) > 0.02)
+    # A desert's gardens are few, and would have negative red without the 0.2.
+    return bool(np.mean(water) > 0.02 or (np.mean(plants) > 0.05 and np.percentile(red[plants], 10) > 0))
 
 
 def _misplaced_band(spectrum: Array) -> str | None:
@@ -136,8 +138,8 @@ def _require_likelier_layout(stack: Stack, file: ImageryFile) -> None:
         return
     other_views = find_observations(stack.rasters, file.but(band_major=not file.band_major))
     # A mask in the wrong place would hide the evidence.
-    declared = _samples(_unmasked(stack, stack.observations))
-    other = _samples(_unmasked(stack, other_views))
+    declared = _samples(stack, _unmasked(stack.observations))
+    other = _samples(stack, _unmasked(other_views))
     if min(len(declared), len(other)) < 2:
         return
     if _disorder(declared, stack.is_eight_bit).is_clearly_worse(_disorder(other, stack.is_eight_bit)):
@@ -149,8 +151,8 @@ def _require_likelier_layout(stack: Stack, file: ImageryFile) -> None:
         )
 
 
-def _unmasked(stack: Stack, views: Sequence[Observation]) -> Stack:
-    return replace(stack, observations=tuple(replace(view, mask=None) for view in views))
+def _unmasked(views: Sequence[Observation]) -> list[Observation]:
+    return [replace(view, mask=None) for view in views]
 
 
 def _disorder(samples: list[_Sample], is_eight_bit: bool) -> _Disorder:
@@ -164,10 +166,10 @@ def _disorder(samples: list[_Sample], is_eight_bit: bool) -> _Disorder:
     return _Disorder(float(drift), float(disagreement))
 
 
-def _samples(stack: Stack) -> list[_Sample]:
+def _samples(stack: Stack, views: Sequence[Observation]) -> list[_Sample]:
     """The clear pixels of a small window, for a few views spread over the years."""
-    chosen = np.linspace(0, len(stack.observations) - 1, _MOST_VIEWS).round().astype(int)
-    wanting = [stack.observations[index] for index in np.unique(chosen)]
+    chosen = np.linspace(0, len(views) - 1, _MOST_VIEWS).round().astype(int)
+    wanting = [views[index] for index in np.unique(chosen)]
     samples = []
     for window in _windows(stack.grid.window):
         planes = stack.planes(wanting, window)

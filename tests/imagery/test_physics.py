@@ -38,6 +38,11 @@ def test_any_ground_passes(tmp_path, cover, years):
         assert_reads(path, values, years=range(2000, 2000 + years), bands=BANDS, units="reflectance")
 
 
+def test_a_desert_with_gardens_passes(tmp_path):
+    values = ground(*["sand"] * 23, "crops") + np.float32(0.15) * (np.arange(24) == 23)
+    assert_reads(write_raster(tmp_path / "s.tif", values * 10000, names((1990, 2000, 2010))), values)
+
+
 def test_years_of_snow_and_haze_pass(tmp_path):
     values = np.concatenate([ground(cover, "water", cover, years=2) for cover in ("town", "snow", "haze")])
     assert_reads(write_raster(tmp_path / "s.tif", values), values, years="2000-2005", bands=BANDS)
