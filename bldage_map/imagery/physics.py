@@ -31,7 +31,7 @@ _SATURATION_CODE = 65535
 _PLACES = ((0.5, 0.5), (0.3, 0.3), (0.7, 0.7), (0.3, 0.7), (0.7, 0.3))
 # How many times as orderly the other layout must be: far more, if bands agree better in the declared one.
 _CLEARLY_BETTER = 2.0
-_FAR_BETTER = 3.5
+_FAR_BETTER = 3.0
 # Blue, green and red rise and fall together on any ground, and so do the two SWIR bands.
 _KINDRED_BANDS = ([0, 1, 4], [1, 2, 5])
 

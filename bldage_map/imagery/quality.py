@@ -9,7 +9,8 @@ import numpy as np
 from bldage_map.arrays import Array, Counts, Flags
 from bldage_map.imagery.composite import screen_view
 from bldage_map.imagery.landsat import SENSOR_YEARS
-from bldage_map.imagery.observations import Layer, Observation
+from bldage_map.imagery.layers import Layer
+from bldage_map.imagery.observations import Observation
 
 
 def screen_observation(view: Observation, counts: Counts, planes: Mapping[Layer, Array]) -> Array:

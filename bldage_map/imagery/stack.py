@@ -19,7 +19,8 @@ from bldage_map.grid import Grid, Window
 from bldage_map.imagery.alignment import read_aligned
 from bldage_map.imagery.composite import best_views, seasonal_median
 from bldage_map.imagery.landsat import BANDS, OFFSET, SCALE, SENSORS
-from bldage_map.imagery.observations import Layer, Observation
+from bldage_map.imagery.layers import Layer
+from bldage_map.imagery.observations import Observation
 from bldage_map.imagery.quality import screen_observation
 from bldage_map.imagery.sources import Raster
 from bldage_map.imagery.units import EIGHT_BIT, Units

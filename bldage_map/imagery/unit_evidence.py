@@ -12,7 +12,8 @@ from bldage_map.arrays import Array
 from bldage_map.errors import InputError
 from bldage_map.grid import Window
 from bldage_map.imagery.landsat import BANDS
-from bldage_map.imagery.observations import Layer, Observation
+from bldage_map.imagery.layers import Layer
+from bldage_map.imagery.observations import Observation
 from bldage_map.imagery.sources import Header, Raster
 from bldage_map.imagery.units import (
     COUNTS,
