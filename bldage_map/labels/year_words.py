@@ -21,7 +21,7 @@ NOT_A_BUILDING = re.compile(r"(not?|non)[ _-]*(a[ _-]*)?(building|built)|unbuilt
 # Ahead of a year, which BEFORE and AFTER leave out and UP_TO and FROM include.
 UP_TO = _any_of(
     "not after, not? later than, (?:in|on) or before, by, until, till, up to, to, through, tot, t/m, bis, hasta, ate, "
-    "fino al, jusqu.(?:a|en), til",
+    "tot en met, bis einschl(?:iesslich|ie\u00dflich)?, fino al, jusqu.(?:a|en), til",
     "<=|\u2264|^\\.\\.+",
 )
 FROM = _any_of(
@@ -45,7 +45,7 @@ OR_EARLIER = _any_of(
 )
 OR_LATER = _any_of(
     "later, after, newer, onwards?, (?:to )?(?:present|date|now), heden, nieuwer, spater, neuer, (?:bis )?heute, "
-    "apres, plus, adelante, despues, posterior, poi, senare, senere, jalkeen",
+    "junger, apres, plus, adelante, despues, posterior, poi, senare, senere, jalkeen",
     "\u4ee5[\u964d\u5f8c\u540e]|^\u5e74? ?(?:\\+|\\.\\.+|-|~)$",
 )
 

@@ -40,16 +40,17 @@ class Span(NamedTuple):
 
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?(e[-+]?\d+)?")
+_TWO_YEARS = re.compile(r"(1[5-9]|20)\d\d,(1[5-9]|20)\d\d")
 _GROUPED = re.compile(r"[12][., '\u2019]\d{3}([.,]0+)?")
 _CLOCK = re.compile(r"[t ,]+(?P<hour>\d\d?):(?P<minute>\d\d)(?P<rest>.*)$")
 _ERA_YEAR = re.compile(rf"({'|'.join(words.ERAS)}) ?(\d\d?|\u5143)")
 _SHORT_DATE = re.compile(r"\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d\d|[a-z]{3,9}[- ]\d\d|'\d\d|\d0'?s")
-_YEAR = re.compile(r"(?<!\d)([12]\d{3})(?:('?s|er|x|\u5e74\u4ee3)\b|[-/](\d\d)$)?(?!\d)")
+_YEAR = re.compile(r"(?<!\d)([12]\d{3})(?:('?s|er|x|\u5e74\u4ee3)\b| ?[-/~] ?(\d\d)(?![-/.:]?\d))?(?!\d)")
 _DECADES = re.compile(r"([12]\d\d0)(?:'?s)? ?[-/] ?(\d0)'?s")
 _MARGIN = re.compile(r"([12]\d{3}) ?\(?(?:\u00b1|\+/?-) ?(\d\d?)(?!\d).*")
 _CENTURY = re.compile(r"(?:(?:early|mid|late)[ -])?(?:c(\d\d)|(\d\d)(?:st|nd|rd|th)[ -]c(?:entury|\.)?)")
-# A word, a number too long for a day or a month, or a comparison.
-_MEANINGFUL = re.compile(r"[^\W\d_]|\d{3}|[<>]")
+# A word, a number too long for a day or a month, a comparison, a price or a serial number.
+_MEANINGFUL = re.compile(r"[^\W\d_]|\d{3}|[<>$\u00a3\u20ac#]")
 
 
 def parse_year(value: object) -> Span | NoYear:
@@ -72,7 +73,7 @@ def parse_year(value: object) -> Span | NoYear:
         return NoYear.NOT_A_BUILDING
     if _GROUPED.fullmatch(text):
         return _from_number(int(text[0] + text[2:5]))
-    if _NUMBER.fullmatch(text):
+    if _NUMBER.fullmatch(text) and not _TWO_YEARS.fullmatch(text):
         return _from_number(float(text.replace(",", ".")))
     return _from_date(text) or _from_text(_ERA_YEAR.sub(_gregorian, _CLOCK.sub("", text)))
 
@@ -97,7 +98,8 @@ def _from_number(number: float) -> Span | NoYear:
         return NoYear.SERIAL
     if compact := re.fullmatch(r"([12]\d{3})(?:(?:0\d|1[0-2])(?:[0-3]\d(?:\d{6})?)?)", f"{number:.0f}"):
         digits = compact[0]
-        return _from_date(f"{digits[:4]}-{digits[4:6]}-{digits[6:8]}") or _from_number(int(compact[1]))
+        clock = f" {digits[8:10]}:{digits[10:12]}" if digits[8:] else ""
+        return _from_date(f"{digits[:4]}-{digits[4:6]}-{digits[6:8]}{clock}") or _from_number(int(compact[1]))
     # ArcGIS exports dates as milliseconds since 1970.
     return NoYear.SERIAL if 1e8 <= number < 1e13 else NoYear.UNREADABLE
 
