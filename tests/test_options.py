@@ -71,7 +71,7 @@ def test_a_projected_crs_serves_only_the_files_that_need_it(city, halves, tmp_pa
 def unlike_files(halves, tmp_path):
     first, second = halves
     first.assign(year=1900).to_file(tmp_path / "a.gpkg", layer="draft")
-    first.assign(erected=first.year, year=1900).to_file(tmp_path / "a.gpkg", layer="final")
+    first.assign(erected=first.year, year_built=1900).to_file(tmp_path / "a.gpkg", layer="final")
     second.to_file(tmp_path / "b.gpkg", layer="survey")
     return [tmp_path / "a.gpkg", tmp_path / "b.gpkg"]
 

@@ -116,8 +116,10 @@ def _unreadable_error(file: LabelFile, error: Exception) -> InputError:
     elif file.path and file.path.is_dir():
         cause = "it is a folder"
         remedy = "Name the file inside"
+    elif "not recognized" in cause:
+        remedy = "If it is whole, convert it to a format that is read, such as GeoPackage"
     else:
-        remedy = "If it is incomplete or in another format, export it again, for example as a GeoPackage"
+        remedy = "If it is incomplete or damaged, export it again, for example as a GeoPackage"
     if is_remote(file.name):
         remedy = f"Check the address, and that its signature is still valid. {remedy}"
     return InputError(f"Cannot read {file.name}: {cause}. {remedy}.")
