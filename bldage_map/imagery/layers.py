@@ -147,34 +147,50 @@ def _years_in_turn(raster: Raster, named: list[NameFacts], years: Sequence[int],
     return [NameFacts(year=next(turns[own.band], years[-1])) for own in named]
 
 
-def with_band_names(layers: list[Layer], declared_sensor: str | None) -> list[Layer]:
-    """One date's layers, with names in place of band numbers. Numbers of no use are left out."""
+def with_band_names(views: Sequence[list[Layer]], declared: str | None) -> list[list[Layer]]:
+    """Each date's layers, with names in place of band numbers. Numbers of no use are left out."""
+    numbered = [layer for layers in views for layer in layers if isinstance(layer.facts.band, int)]
+    own_numberings = [BAND_NUMBERS[sensor] for layer in numbered for sensor in _possible_sensors(layer)]
+    # A sensor whose numbers no image can have by itself is declared to say that all were renumbered.
+    is_renumbered = declared is not None and BAND_NUMBERS[declared] not in own_numberings
+    return [_named_bands(layers, declared, is_renumbered) for layers in views]
+
+
+def _named_bands(layers: list[Layer], declared: str | None, is_renumbered: bool) -> list[Layer]:
     numbered = [layer for layer in layers if isinstance(layer.facts.band, int)]
     numbers = {layer.facts.band for layer in numbered}
     named = [layer for layer in layers if isinstance(layer.facts.band, str)]
     for layer in numbered:
-        numbering = BAND_NUMBERS[_numbering_sensor(layer, numbers, declared_sensor)]
+        numbering = BAND_NUMBERS[_numbering_sensor(layer, numbers, declared, is_renumbered)]
         if band := numbering.get(int(layer.band)):
             named.append(replace(layer, facts=replace(layer.facts, band=band)))
     return named
 
 
-def _numbering_sensor(layer: Layer, numbers: Set[object], declared: str | None) -> str:
-    """The declared sensor, unless the image is known to be another's and has all of that one's band numbers."""
+def _possible_sensors(layer: Layer) -> list[str]:
     year = layer.facts.year
     flying = [sensor for sensor, years in SENSOR_YEARS.items() if year in years]
     if not flying:
         raise InputError(f"{layer.name} is from {year}, before Landsat 4. Leave out years before 1982.")
-    if layer.facts.sensor in flying:
-        flying = [str(layer.facts.sensor)]
+    return [str(layer.facts.sensor)] if layer.facts.sensor in flying else flying
+
+
+def _numbering_sensor(layer: Layer, numbers: Set[object], declared: str | None, is_renumbered: bool) -> str:
+    """The declared sensor, unless the image is known to be another's and has all of that one's band numbers."""
     if _SENTINEL_SWIR2 in numbers:
-        raise InputError(f"{layer.name} is numbered like a band of Sentinel-2. Name each band with --bands.")
-    is_open = "oli" in flying and len(flying) > 1
-    if declared and (is_open or not numbers >= BAND_NUMBERS[flying[0]].keys()):
+        raise InputError(
+            f"{layer.name} is numbered like a band of Sentinel-2. Name each band with --bands or, where each has a "
+            "file of its own, rename the files like 2020_swir1.tif."
+        )
+    if declared and is_renumbered and numbers >= BAND_NUMBERS[declared].keys():
+        return declared
+    possible = _possible_sensors(layer)
+    is_open = "oli" in possible and len(possible) > 1
+    if declared and (is_open or not numbers >= BAND_NUMBERS[possible[0]].keys()):
         return declared
     if is_open:
         raise InputError(
-            f"{layer.name} is band {layer.band} of {year}, when Landsat 7 and 8 numbered their bands "
+            f"{layer.name} is band {layer.band} of {layer.facts.year}, when Landsat 7 and 8 numbered their bands "
             "differently. Say which with --sensor etm or --sensor oli."
         )
-    return flying[0]
+    return possible[0]

@@ -13,6 +13,8 @@ from bldage_map.imagery.landsat import SENSOR_OF_SATELLITE
 
 # The band of a layer that is named as something of no use here, like NDVI.
 OTHER = "other"
+# The level of a scene under the identifier that USGS gave before its collections.
+PRE_COLLECTION = "pre-collection"
 
 _YEAR = r"(?:19[7-9]\d|20\d\d)"
 _EXPORT_PIECE = re.compile(r"-\d{10}-\d{10}")
@@ -21,8 +23,9 @@ _EPSG_CODE = re.compile(r"epsg_?\d+")
 _AUXILIARY = re.compile(r"(?<![a-z])(std|stddev|stdev|variance|level3_[a-z\d]+_(inf|scr))(?![a-z])")
 _PRODUCT = re.compile(rf"l[cote]0([45789])_(?:(l[12][a-z]{{2}})_|cu_|ak_|hi_)?(\d{{6}})_({_YEAR}\d{{4}})(?:_\d{{8}})?")
 # Other archives' names for one scene: USGS before the collections, Digital Earth Australia, and FORCE.
+_OLD_USGS_ID = re.compile(rf"(?<![a-z])l[cote](?P<satellite>[45789])(?P<place>\d{{6}})(?={_YEAR}\d{{3}}(?!\d))")
 _SCENE_IDS = (
-    re.compile(rf"(?<![a-z])l[cote](?P<satellite>[45789])(?P<place>\d{{6}})(?={_YEAR}\d{{3}}(?!\d))"),
+    _OLD_USGS_ID,
     re.compile(r"ga_ls(?P<satellite>[5789])[tec]_[a-z]+_[\d_]*?(?P<place>\d{6})_"),
     re.compile(r"level2_lnd0(?P<satellite>[45789])"),
 )
@@ -168,7 +171,8 @@ def _scene_facts(text: str) -> NameFacts:
         if scene := pattern.search(text):
             when = _when(f"{text[: scene.start()]}_{text[scene.end() :]}")
             sensor = SENSOR_OF_SATELLITE[int(scene["satellite"])]
-            return replace(when, sensor=sensor, scene="".join(scene.groups()))
+            level = PRE_COLLECTION if pattern is _OLD_USGS_ID else None
+            return replace(when, sensor=sensor, scene="".join(scene.groups()), level=level)
     return _when(text)
 
 

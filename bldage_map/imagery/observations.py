@@ -47,7 +47,7 @@ def find_observations(rasters: Sequence[Raster], file: ImageryFile) -> list[Obse
             continue
         for layer in find_layers(raster, file, alone=len(rasters) == 1):
             views[view_key(layer.facts)].append(layer)
-    named = [with_band_names(layers, file.sensor) for layers in views.values()]
+    named = with_band_names(list(views.values()), file.sensor)
     if not any(layer.band in BANDS for layers in named for layer in layers):
         raise _no_bands_error(rasters)
     observations = [_observation(group, file.quality) for layers in named for group in _separated(layers)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from bldage_map.errors import InputError
 from bldage_map.grid import Window
 from bldage_map.imagery.landsat import BANDS
 from bldage_map.imagery.layers import Layer
+from bldage_map.imagery.names import PRE_COLLECTION, is_surface_reflectance
 from bldage_map.imagery.observations import Observation
 from bldage_map.imagery.sources import Header, Raster
 from bldage_map.imagery.units import (
@@ -29,6 +31,8 @@ from bldage_map.imagery.units import (
 
 # A year of snow or cloud can read this high.
 _BRIGHTEST_REFLECTANCE = 1.6
+# OLI's Level-1 count for no reflectance.
+_LEVEL_1_BLACK = 5000
 
 _ENOUGH_VALUES_A_YEAR = 600
 _MOST_VALUES_A_PLANE = 1000
@@ -127,11 +131,24 @@ def _verdict(layer: Layer, sample: Array, declared: str | None) -> _Verdict:
     # Tags outlive rescaling, so they count only if the values agree.
     if tagged and is_plausible(tagged, sample):
         return _Verdict(tagged, "tags")
+    _refuse_level_1_counts(layer, sample)
     if header.dtype == "uint8" and sample.max() > 8:
         return _Verdict(EIGHT_BIT, "values")
     if units := units_from_values(sample):
         return _Verdict(units, "values")
     return _Verdict(None, doubtful=sample)
+
+
+def _refuse_level_1_counts(layer: Layer, sample: Array) -> None:
+    """OLI's fill the same range as Collection 2's, on another scale, so only the name can tell them apart."""
+    level = layer.facts.level or ""
+    if not level.startswith(("l1", PRE_COLLECTION)) or is_surface_reflectance(PurePath(layer.name).name):
+        return
+    if np.percentile(sample, 2) >= _LEVEL_1_BLACK:
+        raise InputError(
+            f"{layer.name} has the name and the values of a Level-1 scene. Download the Level-2 product (L2SP or "
+            "L2SR) instead or, if this is one, give --units counts."
+        )
 
 
 def _sample_values(raster: Raster, by_year: dict[int, list[Layer]]) -> dict[int, Array]:

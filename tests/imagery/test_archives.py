@@ -194,3 +194,25 @@ def test_sound_files_of_other_kinds_are_not_called_damaged(tmp_path):
     for name, cause in (("scene.tar.gz", "Unpack"), ("s.hdr", "ENVI header"), ("MTL.txt", "another format")):
         with pytest.raises(InputError, match=cause):
             open_stack(tmp_path / name)
+
+
+def test_the_declared_sensor_wins_where_all_seven_numbers_are_there(tmp_path):
+    with_coastal = np.insert(GROUND, 0, GROUND[:, 0] - 50, axis=1)
+    early = [f"{year}_B{n}" for year in (1990, 1995, 2000) for n in range(1, 8)]
+    assert_ground(write_raster(tmp_path / "a.tif", with_coastal, early), sensor="oli")
+    with_thermal = np.insert(GROUND, 5, 2950, axis=1)
+    late = [f"LC08_{year}_B{n}" for year in YEARS for n in range(1, 8)]
+    assert_ground(write_raster(tmp_path / "b.tif", with_thermal, late), sensor="etm")
+    mixed = np.concatenate([with_thermal[:2], with_coastal[2:]])
+    assert_ground(write_raster(tmp_path / "c.tif", mixed, early[:14] + late[14:]), sensor="oli")
+
+
+@pytest.mark.parametrize("scene", ["LC8198023{}190LGN00", "LC08_L1TP_198023_{}0709_20210101_02_T1"])
+def test_level_1_counts_are_not_taken_for_level_2(tmp_path, scene):
+    bands = [f"{scene.format(year)}_B{n}" for year in YEARS for n in OLI]
+    level_1 = write_raster(tmp_path / "a.tif", (GROUND * 5 + 5000).astype("uint16"), bands)
+    with pytest.raises(InputError, match=r"Level-1.*`units"):
+        open_stack(level_1)
+    assert_ground(write_raster(tmp_path / "b.tif", GROUND, bands))
+    level_2 = ((GROUND / 10000 + 0.2) / 0.0000275).round().astype("uint16")
+    assert_ground(write_raster(tmp_path / "c.tif", level_2, bands), units="counts")
