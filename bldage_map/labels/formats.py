@@ -97,22 +97,21 @@ def _read_with_gdal(file: LabelFile) -> tuple[gpd.GeoDataFrame, str]:
     features = _read_layer(file, layer)
     if not isinstance(features, gpd.GeoDataFrame):
         features = with_geometry(features, file)
-    elif len(features) and features.geometry.isna().all():
+    elif features.geometry.isna().any() and suffix_of(file) not in _JSON_SUFFIXES:
         _require_no_solid(file, layer)
     return features, layer
 
 
 def _require_no_solid(file: LabelFile, layer: str) -> None:
-    """Shapely reads a solid as no geometry at all, so ask GDAL what the first feature has."""
+    """Shapely reads a solid as no geometry at all, so ask GDAL what the features have."""
     _, _, shapes, _ = pyogrio.raw.read(
         str(file.data),
         layer=0 if layer == UNNAMED else layer,
         columns=[],
-        max_features=1,
         force_2d=True,
         **_open_options(file),
     )
-    if shapes[0] and shapes[0][1] in _SOLID_WKB_TYPES:
+    if any(shape and shape[1] in _SOLID_WKB_TYPES for shape in shapes):
         raise GeometryError("3D solids")
 
 

@@ -41,6 +41,7 @@ class Span(NamedTuple):
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?(e[-+]?\d+)?")
 _TWO_YEARS = re.compile(r"(1[5-9]|20)\d\d,(1[5-9]|20)\d\d")
+_OPEN_START = re.compile(r"- ?(?=(1[5-9]|20)\d\d$)")
 _GROUPED = re.compile(r"[12][., '\u2019]\d{3}([.,]0+)?")
 _CLOCK = re.compile(r"[t ,]+(?P<hour>\d\d?):(?P<minute>\d\d)(?P<rest>.*)$")
 _ERA_YEAR = re.compile(rf"({'|'.join(words.ERAS)}) ?(\d\d?|\u5143)")
@@ -71,6 +72,8 @@ def parse_year(value: object) -> Span | NoYear:
         return NoYear.UNKNOWN
     if words.NOT_A_BUILDING.fullmatch(text):
         return NoYear.NOT_A_BUILDING
+    if dash := _OPEN_START.match(text):
+        return _from_text(f"..{text[dash.end() :]}")
     if _GROUPED.fullmatch(text):
         return _from_number(int(text[0] + text[2:5]))
     if _NUMBER.fullmatch(text) and not _TWO_YEARS.fullmatch(text):

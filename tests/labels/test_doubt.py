@@ -157,3 +157,12 @@ def test_an_archive_is_called_one(tmp_path):
         archive.add(tmp_path / "s.gpkg", "data/s.gpkg")
     with pytest.raises(InputError, match=r"archive\. Unpack"):
         labels_of(tmp_path / "s.tgz")
+
+
+@pytest.mark.filterwarnings("ignore:Registering non-standard")
+def test_a_solid_among_footprints_is_not_lost_in_silence(tmp_path):
+    first, second, third, _ = POINTS.buffer(10)
+    shapes = np.array([first.wkb, None, second.wkb, struct.pack("<BII", 1, 15, 1) + third.wkb], object)
+    pyogrio.raw.write(tmp_path / "m.gpkg", shapes, [np.array(YEARS)], ["year"], geometry_type="Unknown", crs=GRID.crs)
+    with pytest.raises(InputError, match=r"solids.*footprints"):
+        read_features(LabelFile(data=tmp_path / "m.gpkg", role=MASK))

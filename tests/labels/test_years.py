@@ -145,3 +145,8 @@ def test_new_year_in_any_zone_keeps_its_year_in_utc(year, quarter_hours):
 @pytest.mark.parametrize("time", ["", "T00:00:00Z", " 12:00", "T23:59:59Z"])
 def test_the_last_day_of_a_year_stays_in_it(time):
     assert parse_year(f"1984-12-31{time}") == (1984, 1984)
+
+
+@pytest.mark.parametrize("text", ["-1945", "- 1945", "\u20131945", "\u2013 1945"])
+def test_a_dash_ahead_of_a_year_leaves_the_start_open(text):
+    assert parse_year(text) == (-float("inf"), 1945)
