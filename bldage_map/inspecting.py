@@ -8,14 +8,14 @@ from typing import Unpack
 
 import numpy as np
 
-from bldage_map.arrays import NO_PIXELS, hashed_subset
+from bldage_map.arrays import NO_PIXELS, PixelNumbers, hashed_subset
 from bldage_map.errors import InputError
 from bldage_map.imagery.landsat import BANDS
 from bldage_map.imagery.stack import Stack
 from bldage_map.inputs.checks import input_warnings, require_something_to_learn_from
 from bldage_map.inputs.reading import Inputs, noting
 from bldage_map.labels.masks import PixelSet
-from bldage_map.labels.placing import place
+from bldage_map.labels.placing import PlacedLabels, place
 from bldage_map.labels.reading import NO_IMAGERY, Labels
 from bldage_map.model import AgeModel
 from bldage_map.products.label_list import list_labels, write_label_list
@@ -47,7 +47,8 @@ class Inspection:
     path : Path or None
         The list of the shots, if one was written.
     share_read : float
-        The share of the stack that the clear shares, and the shots without imagery, come from.
+        The share of the stack that the clear shares, and the shots without imagery, come from. With an output,
+        it takes in every shot.
     """
 
     city: str
@@ -82,11 +83,11 @@ class Inspection:
 
 @dataclass(frozen=True, kw_only=True)
 class _ImagerySample:
-    """Clear shares are of the pixels that have any data. The `shots` lack those found to have none."""
+    """Clear shares are of the pixels that have any data."""
 
     clear_shares: list[float]
     share_read: float
-    shots: Labels | None
+    without_imagery: PixelNumbers
 
 
 @public(MethodOptions)
@@ -130,9 +131,18 @@ def inspect_city(
             _rehearse(model, inputs)
 
     stack = inputs.stack
-    sample = _read_sample(stack, inputs.shots)
-    if path and not _list_shots(path, overwrite, inputs, sample):
-        path = None
+    placed = _placed_shots(inputs) if path else []
+    if placed:
+        labelled = np.unique(np.concatenate([part.cover.pixels for part in placed]))
+    else:
+        labelled = inputs.shots.pixels if inputs.shots else NO_PIXELS
+    sample = _read_sample(stack, labelled, at_every_label=bool(placed))
+    kept = inputs.shots and inputs.shots.where(~np.isin(inputs.shots.pixels, sample.without_imagery), NO_IMAGERY)
+    if path and placed:
+        with claim([path], inputs.paths, overwrite, journals(path)) as publication:
+            listed = list_labels(placed, stack.grid, sample.without_imagery)
+            write_label_list(publication.aside(path), listed, inputs.class_names)
+            publication.publish()
     return Inspection(
         city=stack.name,
         files=len(stack.rasters),
@@ -151,30 +161,22 @@ def inspect_city(
         share_read=sample.share_read,
         breaks=list(breaks.years),
         classes=inputs.class_names,
-        shots=LabelSummary.of(sample.shots, breaks.class_count) if sample.shots else None,
+        shots=LabelSummary.of(kept, breaks.class_count) if kept else None,
         source_labels=LabelSummary.of(inputs.source.labels, breaks.class_count) if inputs.source else None,
         dropped_examples=inputs.shots.dropped_examples if inputs.shots else {},
-        path=path,
-        warnings=input_warnings(replace(inputs, shots=sample.shots), model.recipe),
+        path=path if placed else None,
+        warnings=input_warnings(replace(inputs, shots=kept), model.recipe),
         problems=problems,
     )
 
 
-def _list_shots(path: Path, overwrite: bool, inputs: Inputs, sample: _ImagerySample) -> bool:
-    """Whether there was a list to write. There is one even if every shot is dropped, when it is needed most."""
+def _placed_shots(inputs: Inputs) -> list[PlacedLabels]:
+    """There is a list even if every shot is dropped, when it is needed most."""
     stack = inputs.stack
-    with claim([path], inputs.paths, overwrite, journals(path)) as publication:
-        try:
-            placed = [place(file, stack.grid, inputs.breaks, stack.years[-1]) for file in inputs.files.shots]
-        except InputError:
-            return False  # It is among the problems already.
-        without_imagery = NO_PIXELS
-        if inputs.shots and sample.shots:
-            without_imagery = np.setdiff1d(inputs.shots.pixels, sample.shots.pixels)
-        labels = list_labels(placed, stack.grid, without_imagery)
-        write_label_list(publication.aside(path), labels, inputs.class_names)
-        publication.publish()
-    return True
+    try:
+        return [place(file, stack.grid, inputs.breaks, stack.years[-1]) for file in inputs.files.shots]
+    except InputError:
+        return []  # It is among the problems already.
 
 
 def _rehearse(model: AgeModel, inputs: Inputs) -> None:
@@ -204,13 +206,15 @@ def _few_of(labels: Labels) -> Labels:
     return replace(labels.where(np.sort(np.concatenate(chosen))), unbuilt=NO_PIXELS)
 
 
-def _read_sample(stack: Stack, shots: Labels | None) -> _ImagerySample:
+def _read_sample(stack: Stack, pixels: PixelNumbers, *, at_every_label: bool) -> _ImagerySample:
     grid = stack.grid
     windows = grid.window.split(*stack.read_shape)
     values_each = len(BANDS) * len(stack.observations) * windows[0].height * windows[0].width
     chosen = hashed_subset(np.arange(len(windows)), max(2, _READ_BUDGET_VALUES // values_each))
 
-    labelled = PixelSet(pixels=shots.pixels if shots else NO_PIXELS, width=grid.width)
+    labelled = PixelSet(pixels=pixels, width=grid.width)
+    if at_every_label:
+        chosen = np.union1d(chosen, np.flatnonzero([len(labelled.indexes_in(window)) for window in windows]))
     has_imagery = np.ones(len(labelled.pixels), bool)
     clear_by_year = np.zeros(len(stack.years))
     seen_pixels = 0
@@ -226,5 +230,5 @@ def _read_sample(stack: Stack, shots: Labels | None) -> _ImagerySample:
     return _ImagerySample(
         clear_shares=(clear_by_year / max(seen_pixels, 1)).round(3).tolist(),
         share_read=round(pixels_read / (grid.height * grid.width), 3),
-        shots=shots.where(has_imagery, NO_IMAGERY) if shots else None,
+        without_imagery=pixels[~has_imagery],
     )

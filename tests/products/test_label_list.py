@@ -8,7 +8,8 @@ import pyogrio
 import pytest
 
 from bldage_map import InputError, inspect_city
-from tests.support import read, run
+from bldage_map.imagery.stack import Stack
+from tests.support import YEARS, names, read, run, write_raster
 
 
 @pytest.fixture
@@ -71,3 +72,22 @@ def test_nothing_is_replaced_unasked(city, shots, tmp_path):
     assert path.read_bytes() == before
     inspect_city(city.city, shots, output=path, overwrite=True)
     assert "year_low" in gpd.read_file(path, layer="labels")
+
+
+def test_an_old_house_that_its_pixel_leaves_out_is_listed(city, shots, tmp_path):
+    terrace = shots.iloc[[0, 0, 0, 1]].assign(year=[1994, 1650, 1996, 1650])
+    rows = rows_of(inspect_city(city.city, terrace, output=tmp_path / "read.csv").path)
+    assert [row["dropped"] for row in rows] == ["", "centuries older than the rest of its pixel", "", ""]
+
+
+def test_shots_without_imagery_are_listed_beyond_the_sample(city, simulated, tmp_path, monkeypatch):
+    monkeypatch.setattr("bldage_map.inspecting._READ_BUDGET_VALUES", 1)
+    monkeypatch.setattr(Stack, "read_shape", (16, 16))
+    points = gpd.read_file(city.shots)[["geometry", "year"]].astype({"year": str})
+    points.loc[::2, "year"] = "1940-1990"
+    rows, cols = simulated.grid.to_pixels(points.geometry.x, points.geometry.y, points.crs.to_wkt())
+    counts = simulated.counts.copy()
+    counts[..., rows[:20].astype(int), cols[:20].astype(int)] = 0
+    holed = write_raster(tmp_path / "holed.tif", counts, names(YEARS), simulated.grid)
+    listed = rows_of(inspect_city(holed, points, output=tmp_path / "read.csv").path)
+    assert [row["dropped"] for row in listed] == ["no imagery at the pixel"] * 20 + [""] * (len(points) - 20)
