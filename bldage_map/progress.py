@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
+
 from bldage_map.errors import CancelledError
 from bldage_map.urls import without_secrets
 
@@ -59,7 +61,9 @@ class Reporter:
 
     def tell(self, progress: Progress) -> None:
         """Pass an event to the callback, which may cancel the work."""
-        if self.callback and self.callback(progress) is False:
+        answer = self.callback(progress) if self.callback else None
+        # A comparison of NumPy numbers gives NumPy's own False. A count of 0, as from a write, is no answer.
+        if answer is False or answer is np.False_:
             raise CancelledError(f"Cancelled at the step {progress.step!r}.")
 
     @contextmanager

@@ -15,6 +15,7 @@ from bldage_map.errors import InputError, require_utf8_name
 from bldage_map.estimators.pooling import Pooling
 from bldage_map.estimators.protocol import Estimator
 from bldage_map.estimators.table import BUILT_IN, estimators
+from bldage_map.public import public
 from bldage_map.settings.base import Settings, plain, within
 from bldage_map.settings.features import FeatureSettings
 from bldage_map.settings.keywords import PathInput
@@ -101,6 +102,7 @@ def recipe_file(given: PathInput | None) -> Path | None:
     return Path(given) if given and str(given).lower() not in built_in_recipes() else None
 
 
+@public()
 def load_recipe(recipe: RecipeInput = None) -> Recipe:
     """Read and check a recipe.
 

@@ -11,6 +11,7 @@ import rasterio
 import bldage_map
 from bldage_map import InputError, inspect_city, map_city, open_stack
 from bldage_map.imagery.stack import Stack
+from bldage_map.progress import Reporter
 from tests.support import BANDS, YEARS, read, run, write_raster
 
 FUNCTIONS = [name for name in bldage_map.__all__ if inspect.isfunction(getattr(bldage_map, name))]
@@ -154,6 +155,20 @@ def test_the_command_and_the_manifest_take_the_sources_options(city, tmp_path):
     done = run("inspect", "--city", city.city, *source, "--source-band-major", "--source-season", "june-ish")
     assert "june-ish" in done.stdout + done.stderr
     assert done.returncode == 2
-    (tmp_path / "m.toml").write_text("[[city]]\ncity = 'a.tif'\nsource_band_major = true\nsource_season = 'june-ish'")
+    files = "city = 'a.tif'\nsource = 'b.tif'\nsource_labels = 'c.tif'"
+    (tmp_path / "m.toml").write_text(f"[[city]]\n{files}\nsource_band_major = true\nsource_season = 'june-ish'")
     with pytest.raises(InputError, match="june-ish"):
         bldage_map.run_batch(tmp_path / "m.toml")
+
+
+@pytest.mark.parametrize("shares", ["1,2", "0.1,0.1,0.1,0.1"])
+def test_errors_about_class_shares_name_the_keyword(shares):
+    with pytest.raises(InputError, match="`class_shares`"):
+        bldage_map.AgeModel(class_shares=shares)
+
+
+def test_numpys_false_cancels_but_a_zero_does_not():
+    event = bldage_map.Progress(step="Reading", done=3, total=9)
+    Reporter(callback=lambda progress: 0).tell(event)
+    with pytest.raises(bldage_map.CancelledError):
+        Reporter(callback=lambda progress: np.int64(progress.done) < 2).tell(event)

@@ -18,13 +18,14 @@ def parse_shares(given: object, class_count: int) -> tuple[float, ...]:
     values = parse_numbers(str(given).replace("%", "") if in_percent else given)
     if values is None or len(values) != class_count or min(values) < 0 or not any(values):
         raise InputError(
-            f"Cannot use the class shares {given!r}. Give {class_count} numbers of 0 or more, oldest class first."
+            f"Cannot use the class shares {given!r}. Give --class-shares as {class_count} numbers of 0 or more, "
+            "oldest class first."
         )
     total = sum(values)
     if not _add_up(values, in_percent):
         raise InputError(
-            f"The class shares {given!r} add up to {total:g}. Give fractions that add up to 1, percentages "
-            "that add up to 100, or whole counts."
+            f"The class shares {given!r} add up to {total:g}. Give --class-shares as fractions that add up to 1, "
+            "percentages that add up to 100, or whole counts."
         )
     return tuple(value / total for value in values)
 
