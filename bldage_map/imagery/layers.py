@@ -147,6 +147,22 @@ def _years_in_turn(raster: Raster, named: list[NameFacts], years: Sequence[int],
     return [NameFacts(year=next(turns[own.band], years[-1])) for own in named]
 
 
+def with_declared_bands(layers: list[Layer], bands: Sequence[str]) -> list[Layer]:
+    """One date's layers. Where each band has a numbered file of its own, --bands names them in their numbers' order."""
+    numbered = [
+        layer for layer in layers if isinstance(layer.facts.band, int) and len(layer.raster.header.layer_names) == 1
+    ]
+    if len(numbered) != len(bands):
+        return layers
+    numbered.sort(key=lambda layer: int(layer.band))
+    declared = [
+        replace(layer, facts=replace(layer.facts, band=_declared_band(word)))
+        for layer, word in zip(numbered, bands, strict=True)
+    ]
+    others = [layer for layer in layers if layer not in numbered]
+    return [layer for layer in declared if layer.band != OTHER] + others
+
+
 def with_band_names(views: Sequence[list[Layer]], declared: str | None) -> list[list[Layer]]:
     """Each date's layers, with names in place of band numbers. Numbers of no use are left out."""
     numbered = [layer for layers in views for layer in layers if isinstance(layer.facts.band, int)]
@@ -178,10 +194,7 @@ def _possible_sensors(layer: Layer) -> list[str]:
 def _numbering_sensor(layer: Layer, numbers: Set[object], declared: str | None, is_renumbered: bool) -> str:
     """The declared sensor, unless the image is known to be another's and has all of that one's band numbers."""
     if _SENTINEL_SWIR2 in numbers:
-        raise InputError(
-            f"{layer.name} is numbered like a band of Sentinel-2. Name each band with --bands or, where each has a "
-            "file of its own, rename the files like 2020_swir1.tif."
-        )
+        raise InputError(f"{layer.name} is numbered like a band of Sentinel-2. Name each band with --bands.")
     if declared and is_renumbered and numbers >= BAND_NUMBERS[declared].keys():
         return declared
     possible = _possible_sensors(layer)

@@ -68,7 +68,7 @@ _MASK_WORDS = {
         "qai": "qai",
         "fmask": "fmask",
         UNKNOWN_MASK: r"(?:pixel_?)?quality|b?qa|qa60|qc|qf|pq|scl|(?:cloud|clear|shadow)s?_?(?:mask|flag)s?"
-        r"|clouds?(?=[\d_]*$)",
+        r"|clouds?(?:_?shadows?)?(?=[\d_]*$)|^[\d_]*(?:mask|valid|clear)(?=[\d_]*$)",
     }.items()
 }
 

@@ -12,11 +12,8 @@ from typing import NamedTuple
 from bldage_map.errors import InputError
 from bldage_map.imagery.codings import CHOICES, CODING_OF_MASK, CODINGS, MASKS, NO_MASK, Coding, declared_coding
 from bldage_map.imagery.landsat import BANDS, SENSOR_YEARS
-from bldage_map.imagery.layers import DECLARE, Layer, find_layers, view_key, with_band_names
-from bldage_map.imagery.names import (
-    is_auxiliary,
-    without_band,
-)
+from bldage_map.imagery.layers import DECLARE, Layer, find_layers, view_key, with_band_names, with_declared_bands
+from bldage_map.imagery.names import is_auxiliary, without_band
 from bldage_map.imagery.sources import Raster
 from bldage_map.settings.files import ImageryFile
 
@@ -47,7 +44,8 @@ def find_observations(rasters: Sequence[Raster], file: ImageryFile) -> list[Obse
             continue
         for layer in find_layers(raster, file, alone=len(rasters) == 1):
             views[view_key(layer.facts)].append(layer)
-    named = with_band_names(list(views.values()), file.sensor)
+    declared = [with_declared_bands(layers, file.bands) for layers in views.values()]
+    named = with_band_names(declared, file.sensor)
     if not any(layer.band in BANDS for layers in named for layer in layers):
         raise _no_bands_error(rasters)
     observations = [_observation(group, file.quality) for layers in named for group in _separated(layers)]

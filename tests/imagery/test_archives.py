@@ -216,3 +216,20 @@ def test_level_1_counts_are_not_taken_for_level_2(tmp_path, scene):
     assert_ground(write_raster(tmp_path / "b.tif", GROUND, bands))
     level_2 = ((GROUND / 10000 + 0.2) / 0.0000275).round().astype("uint16")
     assert_ground(write_raster(tmp_path / "c.tif", level_2, bands), units="counts")
+
+
+@pytest.mark.parametrize("numbers", [(1, 2, 3, 4, 5, 6), (2, 3, 4, 8, 11, 12)])
+def test_declared_bands_name_numbered_files(tmp_path, numbers):
+    for year, image in zip(YEARS, GROUND, strict=True):
+        for number, values in zip(numbers, image, strict=True):
+            write_raster(tmp_path / f"{year}_B{number}.tif", values)
+    assert_ground(tmp_path, bands=BANDS)
+
+
+@pytest.mark.parametrize("mask", ["mask", "valid", "clear", "cloud_shadow"])
+def test_a_plainly_named_mask_is_not_ignored(tmp_path, mask):
+    layers = np.insert(GROUND, 6, mask_of([0, 0], [1]), axis=1)
+    path = write_raster(tmp_path / "s.tif", layers, [f"{year}_{band}" for year in YEARS for band in (*BANDS, mask)])
+    with pytest.raises(InputError, match="`quality`"):
+        open_stack(path)
+    assert_ground(path, 2, quality=[1])
