@@ -32,6 +32,9 @@ _BOOKKEEPING = re.compile(r"lifespan|geldigheid|updat|modif|creat|edit|survey|ti
 _DEMOLITION = re.compile(
     r"demol|razed|sloop|abbruch|abriss|gabbj|derrib|nedriv|rivning|purku|\u89e3\u4f53|\u9664\u5374"
 )
+# Alone, "removed" may be said of asbestos or of a tank.
+_REMOVAL = re.compile(f"{_YEAR}?(?:of)?(?:removed|removal|destroyed|destruction){_YEAR}?|abgang(?:sjahr)?")
+_DECADE = re.compile(r"decad|decenn|dekade|jahrzehnt")
 _INTENTION = re.compile(r"permi|plan|propos|appl|vergunning|cost|\b(?:id|no|nr)\b")
 _OTHER_EVENT = re.compile(
     r"\balter(?:ed|ation|\b)|\beff|\beyb|reno|remod|reconstr|rebuil|refurb|reform|rehab|sanier|umbau|verbouw|ombyg"
@@ -39,8 +42,8 @@ _OTHER_EVENT = re.compile(
 )
 _QUANTITY = re.compile(
     r"area|sq ?ft|hectare|surf|flache|opp|elev|height|hoogte|hohe|hoehe|altit|altur|volume|length|perimet|price|value"
-    r"|num|code|codi|post|zip|addr|adres|street|house|funkt|funct|usage|stratum"
-    r"|\b(?:[fo]?id|objectid|point|[xyz]|alt|[ck]ot[ae]|nr|no|hn?r|plz|npa|cp|cap|pc|use|uso|type|gfk|sf)\b"
+    r"|num|code|codi|post|zip|addr|adres|street|house|funkt|funct|usage|stratum|parcel|perceel|nr\b"
+    r"|\b(?:[fo]?id|objectid|point|[xyz]|alt|[ck]ot[ae]|no|hr|lot|rent|plz|npa|cp|cap|pc|use|uso|type|gfk|sf)\b"
 )
 
 
@@ -70,19 +73,27 @@ def speaks_of_years(name: str) -> bool:
     return bool(_TIME.search(_words(name)))
 
 
+def speaks_of_decades(name: str) -> bool:
+    return bool(_DECADE.search(_words(name)))
+
+
 def is_bookkeeping(name: str) -> bool:
     """Whether it says when the record was made or changed."""
     return bool(_BOOKKEEPING.search(_words(name)))
 
 
 def is_demolition(name: str) -> bool:
+    if _REMOVAL.fullmatch(plain_name(name)):
+        return True
     words = _words(name)
     return bool(_DEMOLITION.search(words)) and not _INTENTION.search(words)
 
 
 def is_other_event(name: str) -> bool:
     """Whether it dates something other than the construction."""
-    return is_bookkeeping(name) or any(pattern.search(_words(name)) for pattern in (_OTHER_EVENT, _DEMOLITION))
+    if is_bookkeeping(name) or is_demolition(name):
+        return True
+    return any(pattern.search(_words(name)) for pattern in (_OTHER_EVENT, _DEMOLITION))
 
 
 def is_quantity(name: str) -> bool:

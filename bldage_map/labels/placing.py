@@ -15,12 +15,13 @@ from bldage_map.grid import DEGREES, Bounds, Grid, parse_crs
 from bldage_map.labels.columns import POSITIONS
 from bldage_map.labels.coverage import Cover, cover, has_position
 from bldage_map.labels.dating import KEPT, Dates, date_classes, date_years
-from bldage_map.labels.field_names import is_class_field
+from bldage_map.labels.field_names import is_class_field, speaks_of_decades
 from bldage_map.labels.fields import choose_year_field, distinct_values, holds_classes, quoted
 from bldage_map.labels.names import find_name
 from bldage_map.labels.rasters import LabelRaster
 from bldage_map.labels.standing import retired_records
 from bldage_map.labels.vectors import read_features
+from bldage_map.labels.years import as_decade
 from bldage_map.settings.breaks import Breaks
 from bldage_map.settings.files import SHOTS, LabelFile
 
@@ -76,6 +77,8 @@ def date_features(
     if holds_classes(pd.Series(values)):
         dates = date_classes(values, breaks, last_year, file, is_class_field(year_field))
         return dates.take(codes), f"classes in field {year_field!r}"
+    if speaks_of_decades(year_field):
+        values = np.array([as_decade(value) for value in values], object)
     counts = np.bincount(codes, minlength=len(values))
     dates = date_years(values, counts, breaks, last_year, f"the field {year_field!r} in {file.name}")
     return dates.take(codes), f"years in field {year_field!r}"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bldage_map.arrays import Array, Flags, Reasons
-from bldage_map.labels.field_names import is_demolition
+from bldage_map.labels.field_names import is_demolition, speaks_of_years
 from bldage_map.labels.fields import distinct_values, field_names
 from bldage_map.labels.names import plain_name
 from bldage_map.labels.years import Span, parse_year
@@ -19,6 +19,8 @@ _NOT_STANDING = {
     "not built yet": ("bouwvergunningverleend", "bouwaanvraagontvangen", "nietgerealiseerdpand", "projected"),
     "registered in error": ("pandtenonrechteopgevoerd",),
 }
+_YES = {"yes", "y", "true", "ja", "oui", "si", "sim"}
+_FLAGS = {"0", "1", "0.0", "1.0"}
 _END_OF_RECORD_FIELDS = {"eindgeldigheid", "eindgeldig", "einddatumtijdvakgeldigheid"}
 
 
@@ -44,6 +46,10 @@ def retired_records(table: pd.DataFrame, built: Array | float = np.nan) -> Reaso
 
 def _is_demolished(column: pd.Series, built: Array | float) -> Flags:
     values, codes = distinct_values(column)
+    # In a field of years, 1 is a placeholder.
+    if not speaks_of_years(str(column.name)) and {str(value) for value in values[:-1]} <= _FLAGS:
+        is_flagged: Flags = pd.to_numeric(column).eq(1).fillna(False).to_numpy(bool)
+        return is_flagged
     years = np.array([_demolition_year(value) for value in values])[codes]
     # A demolition that came first cleared the plot for this building.
     is_demolished: Flags = ~np.isnan(years) & ~(years <= built)
@@ -52,7 +58,7 @@ def _is_demolished(column: pd.Series, built: Array | float) -> Flags:
 
 def _demolition_year(value: object) -> float:
     """The latest that it can be; NaN if there was none."""
-    if plain_name(value) in ("yes", "y", "true"):
+    if plain_name(value) in _YES:
         return np.inf
     span = parse_year(value)
     return span.last if isinstance(span, Span) else np.nan

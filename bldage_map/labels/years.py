@@ -81,6 +81,18 @@ def parse_year(value: object) -> Span | NoYear:
     return _from_date(text) or _from_text(_ERA_YEAR.sub(_gregorian, _CLOCK.sub("", text)))
 
 
+def as_decade(value: object) -> object:
+    """A value of a field of decades, where a round year stands for ten.
+
+    >>> as_decade(1940.0), as_decade("1947"), as_decade("before 1900")
+    ('1940-1949', '1947', 'before 1900')
+    """
+    span = parse_year(value)
+    if isinstance(span, Span) and span.first == span.last and span.first % 10 == 0:
+        return f"{span.first:.0f}-{span.first + 9:.0f}"
+    return value
+
+
 def _plain(text: str) -> str:
     letters = (c for c in unicodedata.normalize("NFKD", text) if unicodedata.category(c) not in ("Mn", "Cf"))
     plain = "".join(str(unicodedata.decimal(c, c)) for c in letters).lower()

@@ -166,3 +166,32 @@ def test_a_solid_among_footprints_is_not_lost_in_silence(tmp_path):
     pyogrio.raw.write(tmp_path / "m.gpkg", shapes, [np.array(YEARS)], ["year"], geometry_type="Unknown", crs=GRID.crs)
     with pytest.raises(InputError, match=r"solids.*footprints"):
         read_features(LabelFile(data=tmp_path / "m.gpkg", role=MASK))
+
+
+@pytest.mark.parametrize(
+    ("field", "values", "demolished"),
+    [
+        ("demolished", [1, 0, None, 0], 1),
+        ("demolished", ["ja", "nee", "nee", None], 1),
+        ("year_removed", [2019, None, None, None], 1),
+        ("DestroyedDate", ["2019-03-01", None, None, None], 1),
+        ("demolition_year", [1, 0, 1, 1], 0),
+        ("demolition_date", [None] * 4, 0),
+        ("asbestos_removed", [2019] * 4, 0),
+    ],
+)
+def test_other_ways_to_mark_a_demolition(field, values, demolished):
+    labels = labels_of(BARE.assign(year_built=YEARS, **{field: values}))
+    assert labels.pixels.tolist() == PIXELS[demolished:]
+
+
+def test_a_field_of_decades_holds_ranges():
+    labels = labels_of(BARE.assign(decade_built=[1800, 1940, 1987, 2000]))
+    assert labels.year_low.tolist() == [1800, 1940, 1987, 2000]
+    assert labels.year_high.tolist() == [1809, 1949, 1987, 2009]
+
+
+@pytest.mark.parametrize("field", ["HAUSNR", "huisnr", "parcel", "lot", "rent"])
+def test_numbers_of_houses_and_plots_are_no_years(field):
+    with pytest.raises(InputError, match="no field of construction years"):
+        labels_of(BARE.assign(**{field: YEARS}))
