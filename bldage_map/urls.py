@@ -13,6 +13,8 @@ _QUERY = r"\?(?:[^\s}]*\s(?=[^\s?]*&\w+=))*[^\s}]*?(?=['\"`).,:;]*\s|}|$)"
 # GDAL and urllib3 name a file without its host, so a query also counts after a suffix, or if it has a key.
 _BEFORE_QUERY = r"\w\w:/[^\s?]*|\.[A-Za-z]\w*(?=\?\w)|(?=\?[\w%.-]+=)"
 _QUERIES = re.compile(f"({_BEFORE_QUERY}){_QUERY}")
+# As in GDAL's connection strings for databases.
+_PASSWORD = re.compile(r"(?<=[ ;:])(?:password|pwd)=(?:'[^']*'|[^\s;]*)", re.IGNORECASE)
 _GDAL_OPTIONS = re.compile(rf"/vsicurl({_QUERY})")
 _WEB_ADDRESS = re.compile(r"(?:/vsicurl(?:_streaming)?/)?(https?://.*)", re.IGNORECASE)
 _LIBRARIES_THAT_LOG_URLS = ("distributed", "odc", "pyogrio", "pystac", "rasterio", "urllib3")
@@ -40,7 +42,8 @@ def without_secrets(text: str) -> str:
     """
     text = _GDAL_OPTIONS.sub(_as_plain_vsicurl, text)
     text = _CREDENTIALS.sub(r"\1", text)
-    return _QUERIES.sub(r"\1", text)
+    text = _QUERIES.sub(r"\1", text)
+    return _PASSWORD.sub("", text)
 
 
 def _as_plain_vsicurl(match: re.Match[str]) -> str:

@@ -25,3 +25,13 @@ def test_only_the_secret_is_removed(secret, sentence):
 )
 def test_other_text_is_kept(text):
     assert without_secrets(text) == text
+
+
+@pytest.mark.parametrize(
+    "location", ["PG:dbname=city password=SECRET user=me", "PG:password='SECRET too'", "MSSQL:server=db;PWD=SECRET;a=b"]
+)
+def test_a_databases_password_is_removed(location):
+    shown = without_secrets(f"Cannot find {location} here")
+    assert "SECRET" not in shown
+    assert "too" not in shown
+    assert shown.endswith(" here")
