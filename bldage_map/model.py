@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
+import numpy as np
+
 from bldage_map.arrays import NO_PIXELS, Array, PixelNumbers
 from bldage_map.decision.city_rule import CityRule, RuleSample
 from bldage_map.engine.blocks import tile_side
@@ -23,6 +25,7 @@ from bldage_map.engine.survey import City, survey
 from bldage_map.engine.workspace import Workspace
 from bldage_map.errors import BldageError
 from bldage_map.estimators.classifier import Classifier
+from bldage_map.estimators.years.scale import YearRanges
 from bldage_map.fingerprints import code_digest, digest
 from bldage_map.inputs.checks import require_something_to_learn_from
 from bldage_map.inputs.reading import Inputs, read_inputs
@@ -137,7 +140,7 @@ class AgeModel:
                 # 3. Learn an anchor from the source.
                 anchor = fit_anchor(space, recipe, workspace)
                 # 4. Adapt to the shots, and pool the models.
-                classifier = adapt_to_shots(anchor, inputs.shots, space, recipe, workspace)
+                classifier = adapt_to_shots(anchor, inputs.shots, self.breaks, space, recipe, workspace)
 
             # 5. Smooth the probabilities of a sample, and solve one decision rule for the whole city.
             key = digest(space.city_key, space.source_key, recipe.to_table(), self.seed, _fingerprint(inputs))
@@ -159,6 +162,8 @@ class AgeModel:
         xarray.Dataset
             Georeferenced, and chunked by tile. ``age_class`` counts from 1, oldest first, and is 0 where nothing is
             mapped. ``probability`` (by ``period``) and ``confidence`` run from 0 to 1, and are NaN there.
+            ``year`` is the median year, and ``year_low`` and ``year_high`` are the ends of its 80% range; they are 0
+            there.
         """
         fit = self._fitted()
         result = as_dataset(fit.age_map, fit.inputs.class_names, tile_side(self.computing.tile_size))
@@ -203,7 +208,7 @@ class AgeModel:
         return cls(**{key: keywords[key] for key in own if key in keywords})
 
     def read(self, files: InputFiles, problems: list[str] | None = None) -> Inputs:
-        return read_inputs(files, self.breaks, self._cache(), problems)
+        return read_inputs(files, self.breaks, self._cache(), problems, keeps_ranges=self.recipe.years is not None)
 
     @contextmanager
     def workspace(self) -> Iterator[Workspace]:
@@ -225,14 +230,23 @@ class AgeModel:
             return self._fitted().age_map.values_at(pixels, workspace.runner)
 
     def _solve_rule(
-        self, probabilities: ProbabilityMap, sample: RuleSample, space: FeatureSpace, inputs: Inputs
+        self,
+        probabilities: ProbabilityMap,
+        sample: RuleSample,
+        space: FeatureSpace,
+        inputs: Inputs,
     ) -> AgeMap:
+        shots = inputs.shots
+        all_have_classes = shots is not None and not shots.spanning_classes
         rule = CityRule.solve(
             sample,
             probabilities.classifier.held_out,
             smoothing=self.recipe.smoothing,
             decision=self.recipe.decision,
+            scale=probabilities.classifier.scale,
+            label_counts=np.array(shots.per_class(self.breaks.class_count)) if shots and all_have_classes else None,
             source_shares=space.source_shares,
+            source_is_real=not space.training.source_is_simulated,
             known_shares=self.class_shares,
         )
         kept = inputs.shots if self.recipe.decision.keep_labels else None
@@ -241,6 +255,7 @@ class AgeModel:
             rule=rule,
             kept=PixelSet(pixels=kept.pixels if kept else NO_PIXELS, width=inputs.stack.grid.width),
             kept_classes=kept.classes if kept else NO_PIXELS,
+            kept_years=YearRanges(low=kept.year_low if kept else NO_PIXELS, high=kept.year_high if kept else NO_PIXELS),
         )
 
     def _cache(self) -> Cache:

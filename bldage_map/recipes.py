@@ -15,6 +15,7 @@ from bldage_map.errors import InputError, require_utf8_name
 from bldage_map.estimators.pooling import Pooling
 from bldage_map.estimators.protocol import Estimator
 from bldage_map.estimators.table import BUILT_IN, estimators
+from bldage_map.estimators.years.process import YearProcess
 from bldage_map.public import public
 from bldage_map.settings.base import Settings, plain, within
 from bldage_map.settings.features import FeatureSettings
@@ -48,7 +49,7 @@ class Recipe(Settings):
         The estimators that learn from the source alone, and how they are pooled.
     estimators : dict of Estimator
         Those that learn from the shots, by name.
-    features, source, pooling, smoothing, decision, fast_forests
+    features, source, years, pooling, smoothing, decision, fast_forests
         The recipe's other tables and settings; see docs/recipes.md.
     """
 
@@ -58,6 +59,7 @@ class Recipe(Settings):
     source: SourceSettings = Field(default_factory=SourceSettings)
     anchor: AnchorSettings | None = None
     estimators: dict[str, InstanceOf[Estimator]] = Field(default_factory=dict)
+    years: YearProcess | None = None
     pooling: Pooling = Field(default_factory=Pooling)
     smoothing: Smoothing | None = None
     decision: Decision = Field(default_factory=Decision)
@@ -65,6 +67,10 @@ class Recipe(Settings):
     @property
     def anchor_estimators(self) -> list[Estimator]:
         return list(self.anchor.estimators.values()) if self.anchor and self.source.use else []
+
+    @property
+    def learns_from_shots(self) -> bool:
+        return bool(self.estimators or self.years)
 
     @property
     def learns_from_source(self) -> bool:
@@ -76,6 +82,9 @@ class Recipe(Settings):
         table = self.model_dump(exclude={"anchor", "estimators"})
         table["anchor"] = self.anchor and {"pooling": self.anchor.pooling} | _tables(self.anchor.estimators, True)
         return table | _tables(self.estimators, False)
+
+    def __str__(self) -> str:
+        return repr(self)
 
     def __repr__(self) -> str:
         anchor = list(self.anchor.estimators) if self.anchor else []
@@ -186,13 +195,20 @@ def _build(table: dict[str, Any]) -> Recipe:
             remedy = "; `source.use = false` turns the source off" if key == "source" else ""
             raise InputError(f"{key} is {given!r}. It must be a table{remedy}.")
         values[key] = _section(section, given, key)
-    smoothing = _switchable(table, "smoothing")
-    values["smoothing"] = None if smoothing is None else _section(Smoothing, smoothing, "smoothing")
+    switchable: dict[str, type[Settings]] = {"years": YearProcess, "smoothing": Smoothing}
+    for key, section in switchable.items():
+        chosen = _switchable(table, key)
+        values[key] = None if chosen is None else _section(section, chosen, key)
     anchor = _switchable(table, "anchor")
     if anchor is not None:
         anchor = _with_estimators(anchor, AnchorSettings, prefix="anchor.")
     values["anchor"] = None if anchor is None else _section(AnchorSettings, anchor, "anchor")
-    return Recipe.parse(values, spell=str)
+    recipe = Recipe.parse(values, spell=str)
+    # A group that a model names is computed, whichever groups the recipe inherits.
+    named = [group for each in (*recipe.anchor_estimators, *recipe.estimators.values()) for group in each.groups]
+    named += recipe.years.groups if recipe.years else ()
+    groups = tuple(dict.fromkeys([*recipe.features.groups, *named]))
+    return recipe.but(features=recipe.features.but(groups=groups))
 
 
 def _with_estimators(table: Mapping[str, Any], section: type[Settings], prefix: str) -> dict[str, Any]:
@@ -239,7 +255,7 @@ def _check_together(recipe: Recipe) -> None:
         raise InputError("[anchor] has no model. Add one, or write anchor = false.")
     if any(not set(each.groups) <= groups for each in used):
         raise InputError("a model uses a group that features.groups lacks.")
-    if not used:
+    if not (used or recipe.years):
         raise InputError('it has no model. Begin with extends = "final2-plus".')
     if recipe.decision.tau and recipe.decision.estimate_shares:
         raise InputError("decision.tau needs decision.estimate_shares = false.")

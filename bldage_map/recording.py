@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bldage_map.arrays import Probabilities
 from bldage_map.decision.city_rule import RuleSample, smoothed_shots
-from bldage_map.decision.smoothing import Smoothing
-from bldage_map.decision.validation import cross_validate, doubtful
+from bldage_map.decision.validation import check_years, cross_validate, doubtful
 from bldage_map.engine.decide import AgeMap
 from bldage_map.engine.feature_space import FeatureSpace
 from bldage_map.estimators.anchor import Anchor
-from bldage_map.estimators.classifier import HeldOut
+from bldage_map.estimators.folds import evidence_weights
+from bldage_map.estimators.shots import HeldOut
 from bldage_map.features.trajectories import class_trajectories
 from bldage_map.grid import DEGREES, Grid, reproject
 from bldage_map.inputs.checks import gate_warnings, input_warnings, skill_warnings
@@ -76,8 +77,16 @@ def record_fit(
     classifier = age_map.probabilities.classifier
     held_out = classifier.held_out
     validation = None
+    year_check = None
+    doubtful_shots = []
     if held_out:
-        validation = cross_validate(smoothed_shots(held_out, recipe.smoothing), held_out.classes, held_out.weights)
+        # A shot whose range spans classes cannot show that a class is right or wrong.
+        classed = held_out.where(~held_out.spans_classes)
+        probabilities = smoothed_shots(held_out, age_map.rule.smoothing)[:, ~held_out.spans_classes]
+        validation = cross_validate(probabilities, classed.classes, classed.weights)
+        doubtful_shots = _doubtful_shots(classed, probabilities, city.grid)
+        as_in_city = evidence_weights(held_out.classes, held_out.weights, age_map.rule.local_shares.among_shots)
+        year_check = check_years(age_map.rule.held_out_years(held_out), held_out.ranges, as_in_city)
     built_share = None if inputs.mask else round(city.mapped_pixels / city.seen_pixels, 4)
     unbuilt = inputs.shots.unbuilt.tolist() if inputs.shots else []
     return FitRecord(
@@ -98,7 +107,9 @@ def record_fit(
         built_share=built_share,
         assumed_shares=age_map.rule.city_shares.round(4).tolist(),
         cross_validation=validation,
-        doubtful_shots=_doubtful_shots(held_out, recipe.smoothing, city.grid) if held_out else [],
+        year_check=year_check,
+        learnt_share=None if classifier.learnt_share is None else round(classifier.learnt_share, 3),
+        doubtful_shots=doubtful_shots,
         clear_share_by_year=city.clear_shares.round(4).tolist(),
         trajectories=_trajectories(age_map, sample, space),
         seconds=dict(seconds),
@@ -160,8 +171,7 @@ def _fingerprints(inputs: Inputs) -> list[dict[str, str]]:
     return [{"role": role, "name": name, "fingerprint": fingerprint} for role, name, fingerprint in found]
 
 
-def _doubtful_shots(shots: HeldOut, smoothing: Smoothing | None, grid: Grid) -> list[DoubtfulShot]:
-    probabilities = smoothed_shots(shots, smoothing)
+def _doubtful_shots(shots: HeldOut, probabilities: Probabilities, grid: Grid) -> list[DoubtfulShot]:
     longitudes, latitudes = reproject(*grid.to_world(shots.rows + 0.5, shots.cols + 0.5), grid.crs, DEGREES)
     return [
         DoubtfulShot(

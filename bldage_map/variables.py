@@ -43,4 +43,12 @@ VARIABLES = (
         band_name="Confidence (%)",
         is_fraction=True,
     ),
+    *(
+        Variable(name=name, description=description, dtype="uint16", nodata=0, raster="year", band_name=description)
+        for name, description in (
+            ("year", "Median year"),
+            ("year_low", "Earliest year of the 80% range"),
+            ("year_high", "Latest year of the 80% range"),
+        )
+    ),
 )

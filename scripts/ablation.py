@@ -15,21 +15,13 @@ from bldage_map.simulate.example import Example, write_city
 
 VARIANTS = {
     "the default": {},
-    "with per-year normalisation": {"features": {"level_years": True}},
-    "with context at radii 1, 3 and 7": {
-        "features": {
-            "groups": ["official", "reflectance", "events", "disturbance", "neighbourhood"],
-            "radii": [1, 3, 7],
-        }
-    },
-    "no official features": {"features": {"groups": ["reflectance", "events", "disturbance"]}},
+    "contrasts alone": {"features": {"groups": ["contrasts"]}},
     "no source": {"source": {"use": False}},
-    "anchor without LightGBM": {"anchor": {"lightgbm": False, "linear": {"weight": 0.7}}},
-    "anchor without the discriminant": {"anchor": {"linear": False, "lightgbm": {"weight": 1.0}}},
-    "with class-wise covariance alignment": {"anchor": {"linear": {"alignment_rounds": 2}}},
-    "no boosting on the shots": {"boost": False, "process": {"weight": 3.5}},
-    "no Gaussian process": {"process": False, "boost": {"weight": 1.0}},
-    "no distance kernel": {"process": {"reaches": [], "reach_variances": []}},
+    "no anchor": {"anchor": False},
+    "no boosting on the shots": {"boost": False},
+    "classes alone, with no year model": {"years": False, "process": True},
+    "no distance kernels": {"years": {"reaches_m": []}},
+    "no scars": {"years": {"scars": False}},
     "fixed trust and weights": {"pooling": {"fitted": False}},
     "no smoothing": {"smoothing": False},
     "equal class shares": {"decision": {"estimate_shares": False}},

@@ -15,7 +15,6 @@ from exactextract import exact_extract
 
 from bldage_map import AgeModel, map_city, summarise
 from bldage_map.assessment.estimates import StratifiedSample
-from bldage_map.assessment.evaluation import confusion_among_shots
 from bldage_map.assessment.ranges import class_fractions
 from bldage_map.assessment.suggesting import choose_places
 from bldage_map.decision.validation import class_f1
@@ -47,7 +46,7 @@ def suggestions(args):
         known = known_city(model, *districts(target, source if args.with_source else None))
 
         def scores(draws):
-            return np.array([class_f1(confusion_among_shots(known, model, picked)).mean() for picked in draws])
+            return np.array([class_f1(known.try_shots(model, picked).confusion).mean() for picked in draws])
 
         chosen = scores(suggested_in_rounds(known, seed, args.workers) for seed in seeds)
         orders = [np.random.default_rng(seed).permutation(len(known.truth.pixels)) for seed in seeds]

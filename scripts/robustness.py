@@ -63,7 +63,7 @@ def score_among_shots(known, model, n, draw, spoil=None):
 
 
 def score_from_afar(known, model, n, draw):
-    return macro_f1(known.truth.classes, known.classes_from_afar(model, n, draw))
+    return macro_f1(known.truth.classes, known.map_from_afar(model, n, draw)["age_class"].astype(int) - 1)
 
 
 def thinned(args, folder):

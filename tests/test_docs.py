@@ -94,7 +94,7 @@ def test_the_table_of_settings_has_every_default():
     anchor = {name: kind() for name, kind in BUILT_IN.items() if kind.learns_from == "source"}
     others = {name: kind() for name, kind in BUILT_IN.items() if name not in anchor}
     recipe = bldage_map.Recipe(anchor={"estimators": anchor}, estimators=others, smoothing={})
-    defaults = flattened(json.loads(json.dumps(recipe.to_table())))
+    defaults = flattened(json.loads(json.dumps(recipe.but(years=YearProcess()).to_table())))
     for name in (*others, *(f"anchor.{name}" for name in anchor)):
         assert defaults[name].pop("groups") == []
     assert documented_defaults() == defaults

@@ -10,10 +10,10 @@ from typing import Annotated, Literal, Unpack
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from bldage_map.arrays import Array, Indexes
+from bldage_map.arrays import Indexes
 from bldage_map.assessment import draws as drawing
-from bldage_map.assessment.truth import KnownCity
-from bldage_map.decision.validation import class_f1, confusion
+from bldage_map.assessment.truth import KnownCity, Outcome
+from bldage_map.decision.validation import class_f1
 from bldage_map.errors import InputError
 from bldage_map.model import AgeModel
 from bldage_map.products.charts import Series, line_chart
@@ -43,6 +43,8 @@ class Score:
     ----------
     share_error : float
         The share of the map that would have to change class for the mapped shares to be the true ones.
+    year_error, in_range : float or None
+        The mean error in years, and the share of true years within their 80% range. None if the truth has no years.
     confusion : list of lists
         Summed over the draws, with a row for each true class.
     """
@@ -53,6 +55,8 @@ class Score:
     macro_f1_by_draw: list[float]
     class_f1: list[float]
     share_error: float
+    year_error: float | None
+    in_range: float | None
     confusion: list[list[int]]
 
 
@@ -129,6 +133,7 @@ def evaluate(
     first_draw: int = 0,
     spatial_draws: int = 1,
     protocol: str = "card",
+    classes_only: bool = False,
     class_shares: str | Sequence[float] | None = None,
     plot: PathInput | None = None,
     overwrite: bool = False,
@@ -152,6 +157,8 @@ def evaluate(
         How many draws in five spatial folds.
     protocol : {"card", "organisers"}
         Whose draws: those of FINAL-2's model card, or of the Hack4Dev organisers.
+    classes_only : bool
+        Whether shots give only their class, as in the published protocols, and not their year.
     plot : path, optional
         An SVG file for macro F1 against the number of shots.
     overwrite : bool
@@ -172,7 +179,7 @@ def evaluate(
     chart = output_path(plot, (".svg",)) if plot else None
 
     with ExitStack() as stack:
-        known = KnownCity.read(files, stack.enter_context(models[0]))
+        known = replace(KnownCity.read(files, stack.enter_context(models[0])), classes_only=classes_only)
         publication = stack.enter_context(claim([chart], known.inputs.paths, overwrite)) if chart else None
         for model in models:
             known.require_learnable(model)
@@ -210,17 +217,15 @@ def _picks(known: KnownCity, settings: _Protocol) -> dict[int, list[Indexes]]:
 def _score_recipe(
     model: AgeModel, known: KnownCity, picks: dict[int, list[Indexes]], settings: _Protocol, reporter: Reporter
 ) -> RecipeScores:
-    truth = known.truth.classes
-    class_count = model.breaks.class_count
     spatial_draws = range(settings.first_draw, settings.first_draw + settings.spatial_draws)
     random = []
     spatial = []
     with model:
         for size, draws in picks.items():
-            random.append(_score(size, [confusion_among_shots(known, model, picked) for picked in draws]))
+            random.append(_score(size, [known.try_shots(model, picked) for picked in draws]))
             if spatial_draws:
-                mapped = [known.classes_from_afar(model, size, draw) for draw in spatial_draws]
-                spatial.append(_score(size, [confusion(truth, classes, class_count) for classes in mapped]))
+                mapped = [known.map_from_afar(model, size, draw) for draw in spatial_draws]
+                spatial.append(_score(size, [known.score(values) for values in mapped]))
             reporter.note(f"{model.recipe.name}, {size} shots a class: macro F1 {random[-1].macro_f1:.3f}")
     return RecipeScores(
         recipe=model.recipe.name,
@@ -231,14 +236,9 @@ def _score_recipe(
     )
 
 
-def confusion_among_shots(known: KnownCity, model: AgeModel, picked: Indexes) -> Array:
-    """Of the pixels that were not `picked` as shots."""
-    mapped = known.classes_from(model, picked)
-    return confusion(np.delete(known.truth.classes, picked), np.delete(mapped, picked), model.breaks.class_count)
-
-
-def _score(shots_per_class: int, confusions: list[Array]) -> Score:
-    matrices = np.array(confusions)
+def _score(shots_per_class: int, outcomes: list[Outcome]) -> Score:
+    matrices = np.array([outcome.confusion for outcome in outcomes])
+    checks = [outcome.years for outcome in outcomes if outcome.years]
     per_class = class_f1(matrices)
     macro = np.nanmean(per_class, axis=1)
     misplaced = np.abs(matrices.sum(axis=1) - matrices.sum(axis=2)).sum(axis=1) / 2
@@ -249,6 +249,8 @@ def _score(shots_per_class: int, confusions: list[Array]) -> Score:
         macro_f1_by_draw=macro.tolist(),
         class_f1=per_class.mean(axis=0).tolist(),
         share_error=float(np.mean(misplaced / matrices.sum(axis=(1, 2)))),
+        year_error=float(np.mean([check.mean_error for check in checks])) if checks else None,
+        in_range=float(np.mean([check.in_range for check in checks])) if checks else None,
         confusion=matrices.sum(axis=0).tolist(),
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -12,15 +13,16 @@ from bldage_map.arrays import NO_PIXELS, PixelNumbers, hashed_subset, position_h
 from bldage_map.assessment.points import claim_points, write_points
 from bldage_map.assessment.selection import CANDIDATES, most_informative
 from bldage_map.engine.feature_space import FeatureSpace, featurise_cities
-from bldage_map.engine.fitting import city_axes, correct_gate, fit_anchor
+from bldage_map.engine.fitting import correct_gate, embed
 from bldage_map.engine.shots import training_shots
 from bldage_map.engine.survey import City
 from bldage_map.engine.workspace import Workspace
+from bldage_map.estimators.anchor import Anchor
 from bldage_map.estimators.protocol import Pixels
+from bldage_map.estimators.years.process import YearProcess, prior_covariance
 from bldage_map.inputs.reading import Inputs
 from bldage_map.model import AgeModel
 from bldage_map.public import public
-from bldage_map.recipes import SourceSettings
 from bldage_map.settings.inputs import InputFiles
 from bldage_map.settings.keywords import ImageryInput, PathInput, RunOptions, ShotsInput
 
@@ -82,16 +84,17 @@ def suggest(
 
 def choose_places(model: AgeModel, inputs: Inputs, count: int) -> tuple[PixelNumbers, Inputs]:
     """The pixels to label, best first, and the inputs without the shots that have no imagery."""
-    # The simulated source knows too little of a real city to steer the picks.
-    recipe = model.recipe if inputs.source else model.recipe.but(source=SourceSettings(use=False))
+    recipe = model.recipe
     with model.workspace() as workspace:
         city, inputs = model.survey(inputs, workspace)
         space = featurise_cities(city, inputs.source, model.breaks, recipe, workspace)
-        anchor = fit_anchor(space, recipe, workspace)
+        embedding = embed(recipe.years or YearProcess(), space, workspace)
+        covariance = partial(prior_covariance, embedding=embedding, pixel_metres=city.pixel_metres)
+        no_anchor = Anchor(class_count=model.breaks.class_count)
 
         def described(pixels: PixelNumbers) -> Pixels:
             features = space.featuriser.table(pixels, workspace.runner, "Features")
-            return anchor.judge(features, *np.divmod(pixels, city.grid.width))
+            return no_anchor.judge(features, *np.divmod(pixels, city.grid.width))
 
         answered = NO_PIXELS
         if inputs.shots:
@@ -100,7 +103,7 @@ def choose_places(model: AgeModel, inputs: Inputs, count: int) -> tuple[PixelNum
         candidates = _candidates(space, inputs, count, workspace)
         if not len(candidates):
             return candidates, inputs
-        best = most_informative(described(candidates), described(answered), city_axes(space, workspace), count)
+        best = most_informative(described(candidates), described(answered), covariance, count)
     return candidates[best], inputs
 
 

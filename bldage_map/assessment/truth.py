@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bldage_map.arrays import Array, Classes, Indexes
+from bldage_map.arrays import NO_PIXELS, Array, Indexes
 from bldage_map.assessment import draws
+from bldage_map.decision.validation import YearCheck, check_years, confusion
 from bldage_map.errors import InputError
+from bldage_map.estimators.years.scale import YearRanges
 from bldage_map.inputs.checks import require_something_to_learn_from
 from bldage_map.inputs.reading import Inputs
 from bldage_map.labels.masks import PixelSet
@@ -21,11 +23,21 @@ MAX_TRUTH_PIXELS = 500_000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class Outcome:
+    confusion: Array
+    years: YearCheck | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class KnownCity:
-    """The truth's pixels are the city's buildings, as if they had been given as its mask."""
+    """The truth's pixels are the city's buildings, as if they had been given as its mask.
+
+    With `classes_only`, shots give their class and not their year.
+    """
 
     inputs: Inputs
     truth: Labels
+    classes_only: bool = False
 
     @classmethod
     def read(cls, files: InputFiles, model: AgeModel) -> KnownCity:
@@ -53,22 +65,36 @@ class KnownCity:
         require_something_to_learn_from(self.inputs, model.recipe)
 
     def shots(self, picked: Indexes) -> Labels:
-        return self.truth.where(np.sort(picked))
+        shots = self.truth.where(np.sort(picked))
+        if not self.classes_only:
+            return shots
+        firsts, lasts = self.inputs.breaks.bounds(self.inputs.stack.years[-1])
+        return replace(shots, year_low=firsts[shots.classes], year_high=lasts[shots.classes])
 
     def map(self, model: AgeModel, shots: Labels) -> dict[str, Array]:
         """The values of the map's variables at each of the truth's pixels."""
         return model.fit(replace(self.inputs, shots=shots)).values_at(self.truth.pixels)
 
-    def classes_from(self, model: AgeModel, picked: Indexes) -> Classes:
-        """The class mapped at each of the truth's pixels, when the `picked` ones are the shots."""
-        return self.map(model, self.shots(picked))["age_class"].astype(np.int64) - 1
-
-    def classes_from_afar(self, model: AgeModel, shots_per_class: int, draw: int) -> Classes:
+    def map_from_afar(self, model: AgeModel, shots_per_class: int, draw: int) -> dict[str, Array]:
         """The same, when each spatial fold is mapped from shots in the others."""
         folds = draws.spatial_folds(*self.positions)
-        classes = np.empty_like(self.truth.classes)
+        joined: dict[str, Array] = {}
         for fold in np.unique(folds):
             inside = folds == fold
             picked = draws.card_draw(self.truth.classes, shots_per_class, draw, among=~inside)
-            classes[inside] = self.classes_from(model, picked)[inside]
-        return classes
+            for name, values in self.map(model, self.shots(picked)).items():
+                joined.setdefault(name, values)[..., inside] = values[..., inside]
+        return joined
+
+    def score(self, mapped: dict[str, Array], picked: Indexes = NO_PIXELS) -> Outcome:
+        """Of the pixels that were not `picked` as shots."""
+        scored = np.delete(np.arange(len(self.truth.pixels)), picked)
+        values = {name: every[..., scored] for name, every in mapped.items()}
+        classes = values["age_class"].astype(np.int64) - 1
+        return Outcome(
+            confusion=confusion(self.truth.classes[scored], classes, self.inputs.breaks.class_count),
+            years=check_years(values, YearRanges(low=self.truth.year_low[scored], high=self.truth.year_high[scored])),
+        )
+
+    def try_shots(self, model: AgeModel, picked: Indexes) -> Outcome:
+        return self.score(self.map(model, self.shots(picked)), picked)

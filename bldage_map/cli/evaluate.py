@@ -40,6 +40,7 @@ def _whole_numbers(_: click.Context, __: click.Parameter, text: str | None) -> l
 @click.option(
     "--protocol", metavar="NAME", help="Whose draws: card, or organisers, who take ten and add n=10.  [default: card]"
 )
+@click.option("--classes-only", is_flag=True, help="Shots give their class and not their year.")
 @click.option("--plot", metavar="FILE.svg", help="Plot macro F1 against n.")
 @shared.class_shares_option
 @shared.input_options
@@ -50,7 +51,7 @@ def _whole_numbers(_: click.Context, __: click.Parameter, text: str | None) -> l
 def command(city: str, truth: str, as_json: bool, **options: Any) -> None:
     """Score recipes on a city whose years are known.
 
-    Shots are drawn from the truth, reduced to their class, and left out of the score.
+    Shots are drawn from the truth, and left out of the score.
     """
     result = bldage_map.evaluate(city, truth, **shared.given(options))
     if as_json:
@@ -64,11 +65,14 @@ def command(city: str, truth: str, as_json: bool, **options: Any) -> None:
 def _print_recipe(scores: RecipeScores, result: Evaluation) -> None:
     click.echo(f"\n{scores.recipe} (source: {scores.source}): mean macro F1 {scores.mean_macro_f1:.3f}")
     away = [f"{score.macro_f1:.3f}" for score in scores.spatial] or ["-"] * len(scores.random)
-    rows: list[tuple[object, ...]] = [("n", "macro F1", "away from shots", "share error", *result.classes)]
+    rows: list[tuple[object, ...]] = [
+        ("n", "macro F1", "away from shots", "share error", "year error", "in range", *result.classes)
+    ]
     for score, away_f1 in zip(scores.random, away, strict=True):
         macro_f1 = f"{score.macro_f1:.3f} +/- {score.macro_f1_std:.3f}"
         class_f1 = [f"{f1:.3f}" for f1 in score.class_f1]
-        rows.append((score.shots_per_class, macro_f1, away_f1, f"{score.share_error:.1%}", *class_f1))
+        years = ("-", "-") if score.year_error is None else (f"{score.year_error:.1f}", f"{score.in_range:.0%}")
+        rows.append((score.shots_per_class, macro_f1, away_f1, f"{score.share_error:.1%}", *years, *class_f1))
     shared.print_table(rows)
     last = scores.random[-1]
     click.echo(f"Confusion at n={last.shots_per_class}, summed over the draws:")

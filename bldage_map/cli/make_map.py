@@ -81,6 +81,13 @@ def _print_summary(result: MapResult) -> None:
             f"Cross-validated macro F1 on the shots: {scores.macro_f1:.2f} (95%: {low:.2f} to {high:.2f}). "
             "This is not the map's accuracy."
         )
+    if check := result.year_check:
+        click.echo(
+            f"Held-out shots were dated to {check.mean_error:.1f} years on average, and {check.in_range:.0%} lay in "
+            "their 80% range."
+        )
+    if result.learnt_share is not None:
+        click.echo(f"The shots have taught {result.learnt_share:.0%} of what shots can teach about this city.")
     if result.doubtful_shots:
         click.echo(
             f"Shots that look mislabelled: {len(result.doubtful_shots)}, all listed in "

@@ -9,12 +9,17 @@ import numpy as np
 from bldage_map.arrays import Array, Classes, Indexes, Probabilities
 from bldage_map.decision.confidence import REACH, Confidence, Evidence, differences_around, distances_to
 from bldage_map.decision.rule import Decision, Rule, reweighted
-from bldage_map.decision.shares import LocalShares, default_shares, estimate_shares
+from bldage_map.decision.shares import DatedShots, LocalShares, default_shares, estimate_shares
 from bldage_map.decision.smoothing import Smoothing, halo_of, smoothed
-from bldage_map.estimators.classifier import HeldOut
+from bldage_map.decision.years import RANGE_TAIL, fit_range_tail, year_values
+from bldage_map.estimators.folds import evidence_weights
+from bldage_map.estimators.shots import HeldOut, class_trust
+from bldage_map.estimators.years.scale import YearScale
 from bldage_map.grid import Window
 
 _AMONG_SHOTS_PERCENTILE = 98
+
+_LIKENESS_ELSEWHERE = 0.5
 _NO_LIMIT = 1e5
 # The corners of a 3 x 3 patch lie this near its centre.
 _PATCH_RADIUS = 1.5
@@ -43,11 +48,13 @@ class CityRule:
     """`class_weights` adjust the probabilities for the rule; without them the local shares do."""
 
     smoothing: Smoothing | None
+    scale: YearScale
     local_shares: LocalShares
     city_shares: Array
     class_weights: Array | None
     rule: Rule
     confidence: Confidence
+    range_tail: float = RANGE_TAIL
     shot_positions: Array
 
     @classmethod
@@ -58,14 +65,26 @@ class CityRule:
         *,
         smoothing: Smoothing | None,
         decision: Decision,
+        scale: YearScale,
+        label_counts: Array | None,
         source_shares: Array,
+        source_is_real: bool,
         known_shares: tuple[float, ...] | None,
     ) -> CityRule:
+        """`label_counts` are all the labels by class, if that is known. There can be more than were held out."""
         class_count = len(sample.probabilities)
         shot_positions = np.array([held_out.rows, held_out.cols]) if held_out else np.empty((2, 0))
         distances = distances_to(shot_positions, sample.rows, sample.cols, _NO_LIMIT)
         if held_out and known_shares is None:
-            local_shares = _shares_among_shots(sample, distances, held_out, smoothing)
+            local_shares = _shares_among_shots(
+                sample,
+                distances,
+                held_out,
+                smoothing=smoothing,
+                scale=scale,
+                label_counts=label_counts,
+                source_is_real=source_is_real,
+            )
         else:
             assumed = np.maximum(known_shares or [1 / class_count] * class_count, 1e-9)
             local_shares = LocalShares(among_shots=assumed, elsewhere=assumed)
@@ -74,34 +93,41 @@ class CityRule:
         goes_by_shares = decision.estimate_shares or known_shares is not None
         class_weights = None if goes_by_shares else source_shares**-decision.tau
         adjusted = reweighted(sample.probabilities, shares if class_weights is None else class_weights)
+        rule = Rule.most_probable(class_count)
+        if decision.rule == "macro-f1":
+            rule = Rule.for_macro_f1(adjusted, local_shares.doubted if goes_by_shares else None)
         city_rule = cls(
             smoothing=smoothing,
+            scale=scale,
             local_shares=local_shares,
             city_shares=shares.mean(axis=1),
             class_weights=class_weights,
-            rule=Rule.for_macro_f1(adjusted) if decision.rule == "macro-f1" else Rule.most_probable(class_count),
+            rule=rule,
             confidence=Confidence.unlearnt(class_count),
             shot_positions=shot_positions,
         )
-        return replace(city_rule, confidence=city_rule._learn_confidence(held_out)) if held_out else city_rule
+        return city_rule._calibrated(held_out) if held_out else city_rule
 
     @property
     def halo(self) -> int:
         return halo_of(self.smoothing)
 
-    def decide(self, probabilities: Probabilities, window: Window) -> Verdicts | None:
-        """From (class, y, x) probabilities of the window and its halo. None if nothing in it is mapped."""
+    def decide(self, probabilities: Probabilities, timing: Array, window: Window) -> Verdicts | None:
+        """From the probabilities of the window with its halo, and its timing. None if nothing in it is mapped."""
         dense = smoothed(probabilities, self.smoothing)
         rows, cols = np.nonzero(dense.any(axis=0))
         if not len(rows):
             return None
-        own = dense.reshape(len(dense), -1).take(rows * window.width + cols, axis=1)
+        places = rows * window.width + cols
+        own = dense.reshape(len(dense), -1).take(places, axis=1)
+        own_timing = timing.reshape(len(timing), -1).take(places, axis=1)
         distances = self._distances(rows + window.row, cols + window.col)
         adjusted, evidence = self._weigh(own, distances, probabilities, rows=rows + self.halo, cols=cols + self.halo)
         values = {
             "age_class": evidence.classes + 1,
             "probability": adjusted,
             "confidence": self.confidence.of(evidence),
+            **year_values(evidence.probabilities, own_timing, evidence.classes, self.scale, self.range_tail),
         }
         return Verdicts(rows=rows, cols=cols, values=values)
 
@@ -124,7 +150,7 @@ class CityRule:
         around = differences_around(unsmoothed, rows, cols, classes)
         return adjusted, Evidence(probabilities=likely, classes=classes, around=around, distances=distances)
 
-    def _learn_confidence(self, held_out: HeldOut) -> Confidence:
+    def _held_out_evidence(self, held_out: HeldOut) -> Evidence:
         shots = np.arange(len(held_out.classes))
         _, evidence = self._weigh(
             smoothed_shots(held_out, self.smoothing),
@@ -133,16 +159,26 @@ class CityRule:
             rows=3 * shots + 1,
             cols=np.ones_like(shots),
         )
-        return Confidence.learn(evidence, held_out.classes, held_out.weights, self.local_shares.among_shots)
+        return evidence
 
+    def _calibrated(self, held_out: HeldOut) -> CityRule:
+        evidence = self._held_out_evidence(held_out)
+        shares = self.local_shares.among_shots
+        weights = held_out.weights * class_trust(held_out.spans_classes)
+        # Shots are usually balanced and cities are not, so each class weighs as much as its share.
+        exact_weights = evidence_weights(held_out.classes, held_out.weights, shares) * held_out.ranges.is_exact
+        return replace(
+            self,
+            confidence=Confidence.learn(evidence, held_out.classes, weights, shares),
+            range_tail=fit_range_tail(
+                evidence.probabilities, held_out.timing, held_out.years, exact_weights, self.scale
+            ),
+        )
 
-def values_of_labels(classes: Classes, class_count: int) -> dict[str, Array]:
-    """The map's variables at pixels that keep their shots' labels."""
-    return {
-        "age_class": classes + 1,
-        "probability": np.eye(class_count)[:, classes],
-        "confidence": np.ones(len(classes)),
-    }
+    def held_out_years(self, held_out: HeldOut) -> dict[str, Array]:
+        """The years that the map would have given each shot without it."""
+        evidence = self._held_out_evidence(held_out)
+        return year_values(evidence.probabilities, held_out.timing, evidence.classes, self.scale, self.range_tail)
 
 
 def smoothed_shots(held_out: HeldOut, smoothing: Smoothing | None) -> Probabilities:
@@ -152,15 +188,33 @@ def smoothed_shots(held_out: HeldOut, smoothing: Smoothing | None) -> Probabilit
 
 
 def _shares_among_shots(
-    sample: RuleSample, distances: Array, held_out: HeldOut, smoothing: Smoothing | None
+    sample: RuleSample,
+    distances: Array,
+    held_out: HeldOut,
+    *,
+    smoothing: Smoothing | None,
+    scale: YearScale,
+    label_counts: Array | None,
+    source_is_real: bool,
 ) -> LocalShares:
     reach = max(1.0, float(np.percentile(_held_out_distances(held_out), _AMONG_SHOTS_PERCENTILE)))
     near = sample.probabilities[:, distances <= reach]
     shots = smoothed_shots(held_out, smoothing)
-    elsewhere = default_shares(sample.probabilities, shots, held_out.classes, held_out.weights)
-    among_shots = estimate_shares(near, shots, held_out.classes, held_out.weights, elsewhere)
+    defaults, doubted = default_shares(
+        sample.probabilities, shots, held_out.classes, held_out.weights, source_is_real=source_is_real
+    )
+    dated = DatedShots(ranges=held_out.ranges, years=held_out.years, scale=scale)
+    among_shots = estimate_shares(
+        near, shots, held_out.classes, held_out.weights, defaults, dated=dated, label_counts=label_counts
+    )
+    # Other districts are somewhat like those of the shots.
+    elsewhere = among_shots**_LIKENESS_ELSEWHERE * defaults ** (1 - _LIKENESS_ELSEWHERE)
     return LocalShares(
-        among_shots=among_shots, elsewhere=elsewhere, reach=reach, covered=near.shape[1] / len(distances)
+        among_shots=among_shots,
+        elsewhere=elsewhere / elsewhere.sum(),
+        reach=reach,
+        doubted=doubted,
+        covered=near.shape[1] / len(distances),
     )
 
 

@@ -35,13 +35,14 @@ _PRIORS = {
     "lowest_around": _Prior(mean=0, spread=0.7),
     "mean_around": _Prior(mean=0, spread=0.7),
     "highest_around": _Prior(mean=0, spread=0.7),
-    "closeness": _Prior(mean=0, spread=0.4),
+    "closeness": _Prior(mean=0, spread=0.2),
 }
 _CLASS_PRIOR = _Prior(mean=0, spread=0.15)
 _CONSTANT = list(_PRIORS).index("constant")
-_CLOSENESS = list(_PRIORS).index("closeness")
-# Held-out shots lie near other shots, so they can hardly show that a map is less sure far from them.
-_EXPECTED_CLOSENESS = 0.6
+_LOG_ODDS = list(_PRIORS).index("log_odds")
+# A source's models are surer of another city than they have reason to be. With no shot to say by how much, this
+# share of their odds against guessing is believed.
+_UNCHECKED_TRUST = 0.75
 
 
 def _priors(class_count: int) -> list[_Prior]:
@@ -81,7 +82,10 @@ class Confidence:
 
     @classmethod
     def unlearnt(cls, class_count: int) -> Confidence:
-        return cls(np.array([prior.mean for prior in _priors(class_count)], float))
+        coefficients = np.zeros(len(_priors(class_count)))
+        coefficients[_LOG_ODDS] = _UNCHECKED_TRUST
+        coefficients[_CONSTANT] = -(1 - _UNCHECKED_TRUST) * np.log(class_count - 1)
+        return cls(coefficients)
 
     @classmethod
     def learn(cls, shots: Evidence, truth: Classes, weights: Array, shares: Array) -> Confidence:
@@ -90,16 +94,16 @@ class Confidence:
         is_right = (shots.classes == truth).astype(int)
         shot_weights = evidence_weights(truth, weights, shares)
         spreads = np.array([prior.spread for prior in _priors(len(shares))])
-        expected = cls.unlearnt(len(shares)).coefficients
-        expected[_CLOSENESS] = _EXPECTED_CLOSENESS
-        expected[_CONSTANT] = -_EXPECTED_CLOSENESS * terms[_CLOSENESS].mean()
+        expected = np.array([prior.mean for prior in _priors(len(shares))], float)
         wrong_then_right = np.stack([0 * terms, terms], axis=1)
         return cls(fit_logit(wrong_then_right, is_right, shot_weights, expected, spreads))
 
     def of(self, evidence: Evidence) -> Array:
         log_odds = (self.coefficients[:, None] * evidence.terms()).sum(axis=0)
-        chance: Array = 1 / (1 + np.exp(-log_odds))
-        return chance
+        # A class that is likelier than a guess is never less sure than one, whatever noise the shots have taught.
+        own = evidence.probabilities[evidence.classes, np.arange(len(log_odds))]
+        guess = np.minimum(own, 1 / len(evidence.probabilities))
+        return np.asarray(np.maximum(1 / (1 + np.exp(-log_odds)), guess))
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from pydantic import StrictBool
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Array, Flags
 from bldage_map.kernels import kernel
 from bldage_map.settings.base import Settings, within
 
@@ -24,7 +24,7 @@ class Decision(Settings):
     keep_labels: StrictBool = False
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Rule:
     """A pixel takes the class with the largest (probability - threshold) * gain."""
 
@@ -33,24 +33,33 @@ class Rule:
 
     @classmethod
     def most_probable(cls, count: int) -> Rule:
-        return cls(np.zeros(count), np.ones(count))
+        return cls(thresholds=np.zeros(count), gains=np.ones(count))
 
     @classmethod
-    def for_macro_f1(cls, sample: Array) -> Rule:
-        """The plug-in rule with the best expected macro F1 on a (class, pixel) sample of the city."""
-        count, expected = len(sample), sample.sum(axis=1, dtype=np.float64)
-        best = rule = cls.most_probable(count)
-        best_score, state = -1.0, None
+    def for_macro_f1(cls, sample: Array, doubted: Flags | None = None) -> Rule:
+        """The plug-in rule with the best expected macro F1 on a (class, pixel) sample of the city.
+
+        It favours rare classes, except the `doubted` ones: those must be likelier than not.
+        """
+        count = len(sample)
+        expected = sample.sum(axis=1, dtype=np.float64)
+        # The floor keeps a class that nothing supports from winning through a vanishing denominator.
+        floors = np.full(count, 1e-3) if doubted is None else np.where(doubted, 0.5, 1e-3)
+        best = rule = cls(thresholds=floors, gains=np.ones(count))
+        best_score = -1.0
+        damped = None
         for _ in range(_ROUNDS):
             chosen = rule.classify(sample)
             assigned = np.bincount(chosen, minlength=count)
             hits = np.bincount(chosen, sample[chosen, np.arange(len(chosen))], count)
-            latest = np.array([2 * hits / (expected + assigned + 1e-9), assigned])
-            if latest[0].mean() > best_score:
-                best, best_score = rule, latest[0].mean()
-            state = latest if state is None else state + _DAMPING * (latest - state)
-            # The floor keeps a class that nothing supports from winning through a vanishing denominator.
-            rule = cls(np.maximum(state[0] / 2, 1e-3), 1 / (expected + state[1] + 1))
+            f1 = 2 * hits / (expected + assigned + 1e-9)
+            if f1.mean() > best_score:
+                best = rule
+                best_score = f1.mean()
+            latest = np.array([f1, assigned])
+            damped = latest if damped is None else damped + _DAMPING * (latest - damped)
+            damped_f1, damped_assigned = damped
+            rule = cls(thresholds=np.maximum(damped_f1 / 2, floors), gains=1 / (expected + damped_assigned + 1))
         return best
 
     def classify(self, probabilities: Array) -> Array:
@@ -60,9 +69,12 @@ class Rule:
 @kernel
 def _best_classes(probabilities: Array, thresholds: Array, gains: Array) -> Array:
     """NumPy's argmax is slow across rows."""
-    chosen, best = np.zeros(probabilities.shape[1], np.int64), np.full(probabilities.shape[1], -np.inf)
+    chosen = np.zeros(probabilities.shape[1], np.int64)
+    best = np.full(probabilities.shape[1], -np.inf)
     for index in range(len(probabilities)):
-        values, threshold, gain = probabilities[index], thresholds[index], gains[index]
+        values = probabilities[index]
+        threshold = thresholds[index]
+        gain = gains[index]
         for pixel in range(len(chosen)):
             score = (values[pixel] - threshold) * gain
             chosen[pixel] = index if score > best[pixel] else chosen[pixel]

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bldage_map.arrays import Array, Classes, Probabilities
+from bldage_map.estimators.years.scale import YearRanges
 
+_FEWEST_EXACT_YEARS = 8
 _RESAMPLES = 1000
 # A shot is doubtful when its own class gets under a third of an even share, and another over half of all.
 _DOUBTFUL_OWN = 1 / 3
@@ -90,6 +92,32 @@ def cross_validate(probabilities: Probabilities, classes: Classes, weights: Arra
         chance=_rounded(chance),
         beats_chance=lowest_accuracy > chance,
         confusion=confusion(classes, mapped, class_count).tolist(),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class YearCheck:
+    """How far years lie from the true ones: the mean error, the share within their range, and its mean width."""
+
+    count: int
+    mean_error: float
+    in_range: float
+    range_width: float
+
+
+def check_years(values: dict[str, Array], truth: YearRanges, weights: Array | None = None) -> YearCheck | None:
+    """Of the map's variables, where the true year is known exactly. None if that is so of too few."""
+    known = truth.is_exact
+    if np.count_nonzero(known) < _FEWEST_EXACT_YEARS:
+        return None
+    years = np.rint(truth.low[known])
+    low, median, high = (values[name][known].astype(float) for name in ("year_low", "year", "year_high"))
+    weights = None if weights is None else weights[known]
+    return YearCheck(
+        count=len(years),
+        mean_error=round(float(np.average(np.abs(median - years), weights=weights)), 2),
+        in_range=_rounded(np.average((low <= years) & (years <= high), weights=weights)),
+        range_width=round(float(np.average(high - low, weights=weights)), 2),
     )
 
 

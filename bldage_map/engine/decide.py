@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from bldage_map.arrays import Array, Classes, PixelNumbers, position_hash
-from bldage_map.decision.city_rule import CityRule, RuleSample, values_of_labels
+from bldage_map.decision.city_rule import CityRule, RuleSample
 from bldage_map.decision.smoothing import Smoothing, halo_of, smoothed
+from bldage_map.decision.years import within_labels
 from bldage_map.engine import blocks as blocking
 from bldage_map.engine.predict import ProbabilityMap
 from bldage_map.engine.runner import Runner
 from bldage_map.engine.store import Store
 from bldage_map.engine.workspace import Workspace
+from bldage_map.estimators.years.scale import YearRanges
 from bldage_map.grid import Grid, Window
 from bldage_map.labels.masks import PixelSet
 from bldage_map.variables import VARIABLES, Variable
@@ -61,12 +63,13 @@ def sample_for_rule(probabilities: ProbabilityMap, smoothing: Smoothing | None, 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class AgeMap:
-    """All that it takes to work out any window of a map. The `kept` pixels keep their shots' `kept_classes`."""
+    """All that it takes to work out any window of a map. The `kept` pixels keep their shots' classes and years."""
 
     probabilities: ProbabilityMap
     rule: CityRule
     kept: PixelSet
     kept_classes: Classes
+    kept_years: YearRanges
 
     @property
     def grid(self) -> Grid:
@@ -88,7 +91,8 @@ class AgeMap:
         """Each variable's (..., y, x) values in a window of whole blocks."""
         rasters = self._blank(window.shape)
         for block in self.probabilities.store.pieces_in(window):
-            verdicts = self.rule.decide(self.probabilities.store.read(block.grown(self.rule.halo)), block)
+            probabilities = self.probabilities.store.read(block.grown(self.rule.halo))
+            verdicts = self.rule.decide(probabilities, self.probabilities.timing.read(block), block)
             if verdicts:
                 rows = verdicts.rows + block.row - window.row
                 cols = verdicts.cols + block.col - window.col
@@ -116,7 +120,9 @@ class AgeMap:
         is_mapped = rasters["age_class"][self.kept.positions(indexes, window)] > 0
         indexes = indexes[is_mapped]
         rows, cols = self.kept.positions(indexes, window)
-        for name, values in values_of_labels(self.kept_classes[indexes], self.class_count).items():
+        estimated = {name: raster[..., rows, cols] for name, raster in rasters.items()}
+        kept = within_labels(estimated, self.kept_years.take(indexes), self.kept_classes[indexes], self.rule.scale)
+        for name, values in kept.items():
             rasters[name][..., rows, cols] = values
 
 

@@ -14,6 +14,7 @@ from bldage_map.engine.survey import City
 from bldage_map.engine.workspace import Workspace
 from bldage_map.estimators.protocol import Labelled, Pixels, Training
 from bldage_map.estimators.scaling import Scaler
+from bldage_map.estimators.years.scale import YearRanges, YearScale
 from bldage_map.features.layout import Layout
 from bldage_map.fingerprints import digest
 from bldage_map.recipes import Recipe
@@ -49,12 +50,12 @@ def featurise_cities(
     """Without a `source`, a recipe that uses one gets the simulated city."""
     layout = _layout(city, source, breaks, recipe)
     settings = recipe.features
-    content = (source.stack.fingerprint, source.labels.fingerprint) if source else (city.years, breaks)
+    content = (source.stack.fingerprint, source.labels.fingerprint, source.breaks) if source else (city.years, breaks)
     source_key = digest(content, layout, settings, recipe.source, breaks.class_count)
     city_key = digest(city.key, layout, settings, settings.scaling == "source" and source_key)
 
     no_features = np.empty((len(layout.names), 0), np.float32)
-    rows = {"features": no_features, "classes": NO_PIXELS}
+    rows = {"features": no_features, "classes": NO_PIXELS, "year_scores": NO_PIXELS}
     if recipe.source.use:
         rows = workspace.remember(
             ("source", source_key),
@@ -72,9 +73,10 @@ def featurise_cities(
         class_count=breaks.class_count,
         shots=Pixels(features=no_features, rows=NO_PIXELS, cols=NO_PIXELS, prior=np.empty((breaks.class_count, 0))),
         classes=NO_PIXELS,
-        source=Labelled(features=rows["features"], classes=rows["classes"]),
+        source=Labelled(features=rows["features"], classes=rows["classes"], year_scores=rows["year_scores"]),
         source_is_simulated=source is None,
         city_sample=city_rows["features"],
+        pixel_metres=city.pixel_metres,
         seed=workspace.seed,
         threads=workspace.runner.workers,
         fast_forests=recipe.fast_forests,
@@ -107,7 +109,10 @@ def _source_rows(source: SourceCity, layout: Layout, recipe: Recipe, workspace: 
     sample = _sample(city, workspace)["counts"]
     featuriser = Featuriser.of(city, layout, sample, level_years=recipe.features.level_years)
     features = featuriser.table(labels.pixels, workspace.runner, "Reading the source")
-    return _scaled(features, _scaler(features, recipe.features)) | {"classes": labels.classes}
+    ranges = YearRanges(low=labels.year_low, high=labels.year_high)
+    year_scores, _ = YearScale.of(ranges, source.breaks.years, city.years[-1]).moments(ranges)
+    rows = _scaled(features, _scaler(features, recipe.features))
+    return rows | {"classes": labels.classes, "year_scores": year_scores}
 
 
 def _scaler(features: Features, settings: FeatureSettings) -> Scaler:

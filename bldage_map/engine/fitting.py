@@ -6,19 +6,28 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
-from bldage_map.arrays import Array, hashed_subset
+import numpy as np
+
+from bldage_map.arrays import NO_PIXELS, Array, hashed_subset
 from bldage_map.engine.feature_space import FeatureSpace
 from bldage_map.engine.shots import MAX_TRAINING_SHOTS, training_shots, with_patches
 from bldage_map.engine.workspace import Workspace
 from bldage_map.estimators.anchor import Anchor
-from bldage_map.estimators.classifier import Classifier, fit_classifier
+from bldage_map.estimators.classifier import Classifier, Learners, fit_classifier
 from bldage_map.estimators.correction import GateCorrection
 from bldage_map.estimators.member import Member
+from bldage_map.estimators.probability import even_probabilities
 from bldage_map.estimators.process import GaussianProcess
-from bldage_map.estimators.protocol import Estimator
+from bldage_map.estimators.protocol import Estimator, Pixels
 from bldage_map.estimators.table import BUILT_IN
+from bldage_map.estimators.years.process import Embedding, YearProcess
+from bldage_map.estimators.years.scale import YearRanges, YearScale
 from bldage_map.labels.reading import Labels
 from bldage_map.recipes import Recipe
+from bldage_map.settings.breaks import Breaks
+
+_GUIDE_PIXELS = 500
+_GUIDE_SEED = 3
 
 
 def fit_anchor(space: FeatureSpace, recipe: Recipe, workspace: Workspace) -> Anchor:
@@ -36,16 +45,37 @@ def fit_anchor(space: FeatureSpace, recipe: Recipe, workspace: Workspace) -> Anc
 
 
 def adapt_to_shots(
-    anchor: Anchor, labels: Labels | None, space: FeatureSpace, recipe: Recipe, workspace: Workspace
+    anchor: Anchor, labels: Labels | None, breaks: Breaks, space: FeatureSpace, recipe: Recipe, workspace: Workspace
 ) -> Classifier:
     if not labels:
-        return Classifier.of_anchor(anchor)
+        scale = YearScale.of(YearRanges(low=NO_PIXELS, high=NO_PIXELS), breaks.years, space.featuriser.city.years[-1])
+        return Classifier.of_anchor(anchor, scale, allows_for_gaps=recipe.years is not None)
     runner = workspace.runner
-    shots = with_patches(training_shots(labels), space.featuriser, runner)
+    shots = with_patches(training_shots(labels), breaks, space.featuriser, runner)
     with runner.reporter.step("Learning from the shots"):
-        members = [_member(estimator, space, workspace, runner.workers) for estimator in recipe.estimators.values()]
-        taught = (space.source_sizes > 0) & recipe.learns_from_source
-        return fit_classifier(anchor, members, shots, training=space.training, pooling=recipe.pooling, taught=taught)
+        learners = Learners(
+            members=[_member(estimator, space, workspace, runner.workers) for estimator in recipe.estimators.values()],
+            years=recipe.years,
+            embedding=embed(recipe.years, space, workspace) if recipe.years else None,
+            city=_few_of_city(space),
+            pooling=recipe.pooling,
+            taught=(space.source_sizes > 0) & recipe.learns_from_source,
+        )
+        return fit_classifier(anchor, learners, shots, space.training)
+
+
+def _few_of_city(space: FeatureSpace) -> Pixels:
+    chosen = hashed_subset(space.sample_pixels, _GUIDE_PIXELS, seed=_GUIDE_SEED)
+    rows, cols = np.divmod(space.sample_pixels[chosen], space.featuriser.city.grid.width)
+    prior = even_probabilities(space.training.class_count, len(chosen))
+    return Pixels(features=space.training.city_sample[:, chosen], rows=rows, cols=cols, prior=prior)
+
+
+def embed(settings: YearProcess, space: FeatureSpace, workspace: Workspace) -> Embedding:
+    features = space.featuriser.layout.columns(settings.groups)
+    key = ("embedding", settings.components, settings.groups, space.source_key, space.city_key)
+    prepared = workspace.remember(key, lambda: settings.prepare(space.training.on_features(features)))
+    return Embedding(features=features, **prepared)
 
 
 def correct_gate(labels: Labels | None, space: FeatureSpace, workspace: Workspace) -> GateCorrection | None:

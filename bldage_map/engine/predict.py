@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from bldage_map.engine.scratch import Scratch
 from bldage_map.engine.store import Store
 from bldage_map.estimators.classifier import Classifier
 from bldage_map.estimators.correction import GateCorrection
+from bldage_map.estimators.years.distribution import Timing
 from bldage_map.grid import Window
 from bldage_map.labels.masks import PixelSet
 
@@ -25,13 +26,17 @@ _LOWEST_PROBABILITY = 1e-9
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ProbabilityMap:
-    """The `added` pixels are always mapped; the `correction` takes others off."""
+    """The `added` pixels are always mapped; the `correction` takes others off.
+
+    The `store` holds the probabilities, and `timing` the shape of the years within the classes.
+    """
 
     featuriser: Featuriser
     classifier: Classifier
     added: PixelSet
     correction: GateCorrection | None
     store: Store
+    timing: Store
 
     @classmethod
     def of(
@@ -60,6 +65,7 @@ class ProbabilityMap:
             added=PixelSet(pixels=added, width=city.grid.width),
             correction=correction,
             store=store,
+            timing=replace(store, folder=folder / "timing", layers=(len(Timing),)),
         )
 
     def fill(self, windows: Iterable[Window], runner: Runner) -> None:
@@ -75,12 +81,20 @@ class ProbabilityMap:
         rows, cols = np.nonzero(self.featuriser.city.mapped.read(block) | added)
         grid_rows = rows + block.row
         grid_cols = cols + block.col
-        probabilities = np.zeros((*self.store.layers, *block.shape), np.float32)
+        places = rows * block.width + cols
+        sightings = self.featuriser.sightings(grid_rows, grid_cols) if self.classifier.reads_sightings else None
+        probabilities = np.zeros((*self.store.layers, added.size), np.float32)
+        timing = np.zeros((*self.timing.layers, added.size), np.float32)
         with single_threaded_blas():
             for part, features in self.featuriser.batches(grid_rows, grid_cols):
-                found = self.classifier.predict(features, grid_rows[part], grid_cols[part])
+                seen = None if sightings is None else sightings[:, part]
+                found, timing[:, places[part]] = self.classifier.predict(
+                    features, grid_rows[part], grid_cols[part], seen
+                )
                 found = np.maximum(found, _LOWEST_PROBABILITY)
                 if self.correction:
-                    found *= self.correction.keeps(features) | added[rows[part], cols[part]]
-                probabilities[:, rows[part], cols[part]] = found
+                    found *= self.correction.keeps(features) | added.take(places[part])
+                probabilities[:, places[part]] = found
+        # The probabilities come last, as they mark the block as done.
+        self.timing.write(block, timing)
         self.store.write(block, probabilities)

@@ -7,11 +7,15 @@ import numpy as np
 from bldage_map.arrays import position_hash
 from bldage_map.engine.featurise import Featuriser
 from bldage_map.engine.runner import Runner
-from bldage_map.estimators.classifier import NOT_MAPPED, PATCH_CENTRE, Shots
+from bldage_map.estimators.shots import NOT_MAPPED, PATCH_CENTRE, Shots
+from bldage_map.estimators.years.scale import YearRanges, YearScale
+from bldage_map.labels.dating import NO_CLASS
 from bldage_map.labels.reading import Labels
+from bldage_map.settings.breaks import Breaks
 
 # Fitting grows with the cube of this. Further labels still keep their own pixels.
 MAX_TRAINING_SHOTS = 2400
+_DRAW_SEED = 11
 
 
 def training_shots(labels: Labels) -> Labels:
@@ -25,7 +29,7 @@ def training_shots(labels: Labels) -> Labels:
     return labels.where(np.sort(np.lexsort((luck, turn_in_class))[:MAX_TRAINING_SHOTS]))
 
 
-def with_patches(labels: Labels, featuriser: Featuriser, runner: Runner) -> Shots:
+def with_patches(labels: Labels, breaks: Breaks, featuriser: Featuriser, runner: Runner) -> Shots:
     """Each shot with the mapped pixels among its eight neighbours."""
     city = featuriser.city
     width = city.grid.width
@@ -40,10 +44,21 @@ def with_patches(labels: Labels, featuriser: Featuriser, runner: Runner) -> Shot
     counted = on_grid & np.isin(around, mapped)
     counted[:, PATCH_CENTRE] = True
     pixels = np.union1d(mapped, labels.pixels)
+
+    ranges = YearRanges(low=labels.year_low, high=labels.year_high)
+    scale = YearScale.of(ranges, breaks.years, city.years[-1])
+    years = scale.draw(ranges, position_hash(labels.pixels, _DRAW_SEED))
+    spans_classes = labels.classes == NO_CLASS
     return Shots(
+        sightings=featuriser.sightings_table(pixels, runner, "Reading the shots"),
         features=featuriser.table(pixels, runner, "Reading the shots"),
         rows=pixels // width,
         cols=pixels % width,
         patches=np.where(counted, np.searchsorted(pixels, around), NOT_MAPPED),
-        classes=labels.classes,
+        ranges=ranges,
+        years=years,
+        classes=np.where(spans_classes, breaks.classify(years), labels.classes),
+        spans_classes=spans_classes,
+        scale=scale,
+        image_count=len(city.years),
     )

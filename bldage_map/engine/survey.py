@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,6 +51,10 @@ class City:
     @property
     def mapped_pixels(self) -> int:
         return sum(self.mapped_per_block.values())
+
+    @property
+    def pixel_metres(self) -> float:
+        return round(math.sqrt(self.grid.pixel_area()), 1)
 
     def is_mapped(self, pixels: PixelNumbers) -> Flags:
         return values_at(self.mapped, pixels, self.grid)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+# How far, as standard deviations, the shots may move a weight (relative to its size) and a class's offset.
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +12,9 @@ from bldage_map.arrays import Array
 from bldage_map.estimators.probability import softmax
 from bldage_map.settings.base import Settings, within
 
-# How far, as standard deviations, the shots may move a weight (relative to its size) and a class's offset.
-_WEIGHT_SPREAD, _SMALLEST_WEIGHT_SPREAD, _OFFSET_SPREAD = 0.25, 0.08, 0.15
+_WEIGHT_SPREAD = 0.4
+_SMALLEST_WEIGHT_SPREAD = 0.08
+_OFFSET_SPREAD = 0.08
 
 
 class Pooling(Settings):

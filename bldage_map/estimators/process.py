@@ -79,13 +79,6 @@ class GaussianProcess(Estimator):
             reach_variances=variances,
         )
 
-    def prior_covariance(self, first: Pixels, second: Pixels, axes: Array) -> Array:
-        """The exact kernel between two sets of pixels, without noise."""
-        alike = np.float32(self.feature_variance) * _similarity(axes @ first.features, axes @ second.features)
-        near = _distance_covariance(_positions(first), _positions(second), *self._distance_terms())
-        covariance: Array = alike + near + np.float32(_LEVEL_VARIANCE)
-        return covariance
-
     def _distance_terms(self) -> tuple[Array, Array]:
         return np.array(self.reaches, np.float32), np.array(self.reach_variances, np.float32)
 

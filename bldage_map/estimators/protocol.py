@@ -23,10 +23,13 @@ class Labelled:
         Scaled by their own city's statistics.
     classes : (pixel,) integer array
         Counted from 0, oldest first.
+    year_scores : (pixel,) array or None
+        For the source: each pixel's year, on a scale on which the source's years are a standard normal.
     """
 
     features: Features
     classes: Classes
+    year_scores: Array | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -79,6 +82,8 @@ class Training:
         What the estimator's own `prepare` returned.
     is_fold : bool
         Whether this fit only serves cross-validation, and may be lighter.
+    pixel_metres : float
+        The side of a pixel on the ground.
     seed, threads : int
         The run's seed, and how many threads this fit may use.
     fast_forests : bool
@@ -93,6 +98,7 @@ class Training:
     city_sample: Features
     prepared: dict[str, Array] = field(default_factory=dict)
     is_fold: bool = False
+    pixel_metres: float = 30.0
     seed: int
     threads: int
     fast_forests: bool

@@ -13,6 +13,7 @@ from bldage_map.estimators.linear import Discriminant, NearestMean
 from bldage_map.estimators.network import Dann
 from bldage_map.estimators.process import GaussianProcess
 from bldage_map.estimators.protocol import Estimator
+from bldage_map.public import public
 
 ENTRY_POINT_GROUP = "bldage_map.estimators"
 
@@ -29,6 +30,7 @@ BUILT_IN: dict[str, type[Estimator]] = {
 _registered: dict[str, type[Estimator]] = {}
 
 
+@public()
 def register_estimator(name: str, estimator: type[Estimator]) -> None:
     """Let recipes use an estimator of your own, in this process.
 

@@ -49,6 +49,11 @@ class Calibration:
         offset = (self.offset - middle) * stretch + typical_middle
         return Calibration(gain=self.gain * stretch, offset=offset)
 
+    def relative(self, sample: Counts) -> Calibration:
+        """To each band's share of the median that the sample has in that year."""
+        median = np.maximum(_percentiles(sample, [50])[0] * self.gain + self.offset, _DARKEST_REFLECTANCE)
+        return Calibration(gain=self.gain / median, offset=self.offset / median)
+
     def as_counts(self) -> Calibration:
         """To Collection 2 counts instead of reflectance: the identity for a stack that holds them."""
         return Calibration(gain=self.gain / SCALE, offset=(self.offset - OFFSET) / SCALE)

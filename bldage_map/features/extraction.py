@@ -10,10 +10,21 @@ from typing import TypeVar
 import numpy as np
 
 from bldage_map.arrays import Array, Counts, Features, Flags, Indexes
-from bldage_map.features import coverage, events, neighbourhood, official, position, series, spectral, summaries
+from bldage_map.features import (
+    contrasts,
+    coverage,
+    events,
+    neighbourhood,
+    official,
+    position,
+    series,
+    spectral,
+    summaries,
+)
 from bldage_map.features.bands import BAND_COUNT, BLUE
 from bldage_map.features.calibration import Calibration
 from bldage_map.features.layout import CHANNELS, EVENT_CHANNELS, Layout
+from bldage_map.features.sightings import sightings
 from bldage_map.features.spectral import BATCH
 from bldage_map.grid import Window
 from bldage_map.imagery.landsat import BANDS, OFFICIAL_HAZE_COUNT
@@ -26,37 +37,57 @@ _RATIO_WEIGHTS = dict(zip(spectral.RATIO_NAMES, spectral.RATIO_WEIGHTS.astype(np
 class Extractor:
     """A layout and what it needs to know of one city.
 
-    `calibration` is physical; `levelled` may also have each year's city-wide level removed. Features that
-    `needed` does not flag may be left at 0.
+    `calibration` is physical; `levelled` may also have each year's city-wide level removed, and `relative` is
+    divided by it. Features that `needed` does not flag may be left at 0.
     """
 
     layout: Layout
     years: Array
     calibration: Calibration
     levelled: Calibration
+    relative: Calibration
+    pixel_metres: float
     sensors: Indexes
     position_grids: Array
     needed: Flags
+
+    @property
+    def halo(self) -> int:
+        """How far beyond a pixel its features look."""
+        blur_reach = len(self._blur_taps[-1]) // 2 if self._wants("contrasts") else 0
+        return max(self.layout.halo, blur_reach)
+
+    def sightings(self, counts: Counts, window: Window, rows: Array, cols: Array) -> Array:
+        """The (sighting, pixel) array of some pixels, from the `counts` of a window that holds them."""
+        offsets = (rows - window.row) * window.width + cols - window.col
+        parts = []
+        for start in range(0, len(rows), BATCH):
+            raw, clear = series.gather(counts, offsets[start : start + BATCH])
+            parts.append(sightings(raw, clear, self.relative, self.years, self._by_period))
+        return np.concatenate(parts, axis=1)
 
     def batches(
         self, counts: Counts, mapped: Flags, window: Window, rows: Array, cols: Array
     ) -> Iterator[tuple[slice, Features]]:
         """(feature, pixel) arrays for consecutive runs of the pixels, which must have imagery.
 
-        `counts` and `mapped` cover `window`, which reaches the layout's halo beyond the pixels.
+        `counts` and `mapped` cover `window`, which reaches the halo beyond the pixels.
         """
         tables = None
         if self._wants("neighbourhood"):
             tables = neighbourhood.area_tables(
                 counts, mapped, self.levelled.gain, self.levelled.offset, self._by_period
             )
+        planes = contrasts.own_contrasts(counts, self.relative, self._by_period) if self._wants("contrasts") else None
         for start in range(0, len(rows), BATCH):
             part = slice(start, start + BATCH)
             y = rows[part] - window.row
             x = cols[part] - window.col
             out = np.zeros((len(self.needed), len(y)), np.float32)
-            raw, clear = series.gather(counts, y * window.width + x)
-            self._from_series(raw, clear, out)
+            if self._wanted_groups - {"contrasts", "neighbourhood", "position"}:
+                self._from_series(*series.gather(counts, y * window.width + x), out)
+            if planes is not None:
+                contrasts.gather(planes, y, x, self._blur_taps, out[self.layout.rows["contrasts"]])
             if tables is not None:
                 for radius, means in self._needed_parts("neighbourhood", self.layout.radii, out):
                     neighbourhood.means_around(tables, y, x, radius, means)
@@ -135,6 +166,10 @@ class Extractor:
     @cached_property
     def _wanted_groups(self) -> set[str]:
         return {group for group, rows in self.layout.rows.items() if self.needed[rows].any()}
+
+    @cached_property
+    def _blur_taps(self) -> list[Array]:
+        return contrasts.blur_taps(self.pixel_metres)
 
     @cached_property
     def _timeline(self) -> Array:

@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 
 from bldage_map.arrays import Flags, Indexes
-from bldage_map.features import coverage, events, neighbourhood, official, position, spectral, summaries
+from bldage_map.features import contrasts, coverage, events, neighbourhood, official, position, spectral, summaries
 from bldage_map.imagery.landsat import BANDS
 from bldage_map.settings.features import GROUPS
 
@@ -111,6 +111,7 @@ class Layout:
             "coverage": _row_names(coverage.Coverage),
             "sensors": list(coverage.SENSOR_SHARES),
             "position": list(position.NAMES),
+            "contrasts": list(contrasts.NAMES),
         }[group]
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bldage_map.arrays import Flags
+from bldage_map.arrays import Array, Flags
 from bldage_map.decision.validation import CrossValidation
 from bldage_map.errors import InputError
 from bldage_map.inputs.reading import Inputs
+from bldage_map.labels.dating import NO_CLASS
 from bldage_map.labels.years import NoYear
 from bldage_map.recipes import Recipe
 
@@ -17,12 +18,12 @@ _FEW_SHOTS = 5
 
 
 def require_something_to_learn_from(inputs: Inputs, recipe: Recipe) -> None:
-    if not recipe.estimators and not inputs.source:
+    if not recipe.learns_from_shots and not inputs.source:
         raise InputError(
             f"The recipe {recipe.name} learns from a source city alone. Give --source and --source-labels."
         )
     if inputs.shots:
-        has_shots = np.array(inputs.shots.per_class(inputs.breaks.class_count)) > 0
+        has_shots = _possible_shots(inputs) > 0
         if np.count_nonzero(has_shots | _taught_classes(inputs, recipe)) < 2:
             raise InputError(
                 f"All shots fall in one class of {inputs.breaks}, and the recipe {recipe.name} learns from them alone. "
@@ -36,6 +37,17 @@ def require_something_to_learn_from(inputs: Inputs, recipe: Recipe) -> None:
         )
     elif not recipe.anchor_estimators:
         raise InputError(f"The recipe {recipe.name} needs shots. Give --shots, or use the recipe zero-shot.")
+
+
+def _possible_shots(inputs: Inputs) -> Array:
+    """How many shots each class has, counting every range that reaches into it."""
+    shots = inputs.shots
+    if not shots:
+        return np.zeros(inputs.breaks.class_count, int)
+    spanning = shots.where(shots.trains & (shots.classes == NO_CLASS))
+    firsts, lasts = inputs.breaks.bounds(inputs.stack.years[-1])
+    reaching = (spanning.year_low <= lasts[:, None]) & (spanning.year_high >= firsts[:, None])
+    return np.asarray(reaching.sum(axis=1) + shots.per_class(inputs.breaks.class_count))
 
 
 def _taught_classes(inputs: Inputs, recipe: Recipe) -> Flags:
@@ -57,14 +69,14 @@ def input_warnings(inputs: Inputs, recipe: Recipe) -> list[str]:
 
 
 def _class_warnings(inputs: Inputs, recipe: Recipe) -> Iterator[str]:
-    sizes = inputs.shots.per_class(inputs.breaks.class_count) if inputs.shots else [0] * inputs.breaks.class_count
+    sizes = _possible_shots(inputs)
     remedy = "Add some or, if the city has no such buildings, drop the class from --breaks."
     for name, size, taught in zip(inputs.class_names, sizes, _taught_classes(inputs, recipe), strict=True):
         if not size and not taught and (inputs.shots or inputs.source):
             yield f"No shot or source label is from {name}, so that class is not mapped. {remedy}"
         elif not size and inputs.shots:
             source = "source" if inputs.source else "simulated source"
-            yield f"No shot is from {name}, so that class rests on the {source} alone. {remedy}"
+            yield f"No shot is from {name}, so that class rests on the {source} alone, and is seldom mapped. {remedy}"
         elif 0 < size < _FEW_SHOTS:
             yield f"Only {size} of the shots {'is' if size == 1 else 'are'} from {name}. Give {_FEW_SHOTS} or more."
 
@@ -90,8 +102,8 @@ def skill_warnings(inputs: Inputs, validation: CrossValidation | None) -> list[s
         return ["No shots were given, so nothing in this city has checked the map or its confidence."]
     if validation is None:
         return [
-            "The shots are too few, or too close together, to check whether the map beats chance. Give several for "
-            "each class, from different parts of the city."
+            "The shots are too few, too vague or too close together to check whether the map beats chance. Give "
+            "several for each class, from different parts of the city."
         ]
     if validation.beats_chance:
         return []

@@ -75,8 +75,13 @@ def noting(problems: list[str] | None) -> Iterator[None]:
         problems.append(for_caller(str(error)))
 
 
-def read_inputs(files: InputFiles, breaks: Breaks, cache: Cache, problems: list[str] | None = None) -> Inputs:
-    """With a list for the `problems`, whatever cannot be read is left out, except the city's imagery."""
+def read_inputs(
+    files: InputFiles, breaks: Breaks, cache: Cache, problems: list[str] | None = None, *, keeps_ranges: bool
+) -> Inputs:
+    """With a list for the `problems`, whatever cannot be read is left out, except the city's imagery.
+
+    Unless the recipe `keeps_ranges`, shots whose years span classes are set aside.
+    """
     started = time.perf_counter()
     stack = read_stack(files.city)
     last_year = stack.years[-1]
@@ -87,7 +92,8 @@ def read_inputs(files: InputFiles, breaks: Breaks, cache: Cache, problems: list[
         breaks.require_visible(last_year)
     with noting(problems):
         if files.shots:
-            shots = require_classed(read_labels(list(files.shots), stack.grid, breaks, last_year), SHOTS)
+            labels = read_labels(list(files.shots), stack.grid, breaks, last_year)
+            shots = labels if keeps_ranges else require_classed(labels, SHOTS)
     with noting(problems):
         mask = cached_mask(files.mask, stack.grid, cache) if files.mask else None
     with noting(problems):

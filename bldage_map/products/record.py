@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter
 
-from bldage_map.decision.validation import CrossValidation
+from bldage_map.decision.validation import CrossValidation, YearCheck
 from bldage_map.grid import Window
 
 if TYPE_CHECKING:
@@ -96,6 +96,8 @@ class FitRecord:
     built_share: float | None
     assumed_shares: list[float]
     cross_validation: CrossValidation | None
+    year_check: YearCheck | None
+    learnt_share: float | None
     doubtful_shots: list[DoubtfulShot]
     clear_share_by_year: list[float]
     trajectories: dict[str, list[list[float | None]]]

@@ -8,12 +8,15 @@ from pydantic import Field, StrictBool
 
 from bldage_map.settings.base import Settings, within
 
-Group = Literal["official", "reflectance", "events", "disturbance", "neighbourhood", "coverage", "sensors", "position"]
+Final2Group = Literal[
+    "official", "reflectance", "events", "disturbance", "neighbourhood", "coverage", "sensors", "position"
+]
+Group = Literal[Final2Group, "contrasts"]
 GROUPS: tuple[Group, ...] = get_args(Group)
 
 
 class FeatureSettings(Settings):
-    groups: tuple[Group, ...] = GROUPS
+    groups: tuple[Group, ...] = get_args(Final2Group)
     radii: tuple[Annotated[int, Field(ge=1, le=32, strict=True)], ...] = (2,)
     level_years: StrictBool = False
     scaling: Literal["city", "source", "none"] = "city"

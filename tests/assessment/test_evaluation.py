@@ -23,7 +23,16 @@ def test_a_score_is_that_of_the_real_map_from_the_published_draw(city, simulated
     y, guess = np.delete(truth, picked), np.delete(read(result.path).ravel()[pixels], picked)
     expected = [2 * ((y == c) & (guess == c)).sum() / ((y == c).sum() + (guess == c).sum()) for c in range(1, 5)]
     (score,) = (
-        evaluate(city.city, city.truth, shots_per_class=[10], draws=1, first_draw=3, spatial_draws=0, quiet=True)
+        evaluate(
+            city.city,
+            city.truth,
+            shots_per_class=[10],
+            draws=1,
+            first_draw=3,
+            spatial_draws=0,
+            classes_only=True,
+            quiet=True,
+        )
         .recipes[0]
         .random
     )

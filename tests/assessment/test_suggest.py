@@ -7,28 +7,28 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 
 from bldage_map import InputError, map_city, suggest
-from bldage_map.assessment.selection import most_informative
-from bldage_map.estimators.process import GaussianProcess
+from bldage_map.assessment.selection import NOISE, most_informative
 from bldage_map.estimators.protocol import Pixels
 from bldage_map.settings.breaks import Breaks
 from tests.support import answered, read
 
 
 def test_each_pick_is_the_one_that_lowers_the_variance_most():
-    rng, axes = np.random.default_rng(0), np.eye(4, dtype="f4") / 3
+    rng = np.random.default_rng(0)
     rows, cols = np.divmod(np.arange(45) * 7, 63)
     pixels = Pixels(features=rng.standard_normal((4, 45), "f4"), rows=5 * rows, cols=cols, prior=np.full((2, 45), 0.5))
     known = list(range(40, 45))
-    covariance = GaussianProcess().prior_covariance(pixels, pixels, axes)
+
+    def covariance_of(first, second):
+        return np.exp(-cdist(first.features.T, second.features.T) / 3).astype("f4")
+
+    covariance = covariance_of(pixels, pixels)
 
     def explained(some):
         across = covariance[some, :40]
-        return np.trace(
-            across.T
-            @ np.linalg.solve(covariance[np.ix_(some, some)] + GaussianProcess().noise * np.eye(len(some)), across)
-        )
+        return np.trace(across.T @ np.linalg.solve(covariance[np.ix_(some, some)] + NOISE * np.eye(len(some)), across))
 
-    for pick in most_informative(pixels.take(np.arange(40)), pixels.take(np.array(known)), axes, 6):
+    for pick in most_informative(pixels.take(np.arange(40)), pixels.take(np.array(known)), covariance_of, 6):
         assert pick == max(set(range(40)) - set(known), key=lambda index: explained([*known, index]))
         known.append(pick)
 

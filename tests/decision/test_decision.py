@@ -102,13 +102,18 @@ def test_a_class_with_one_shot_does_not_stop_the_estimate_for_the_others():
 
 def test_a_class_older_than_every_shot_gets_a_share_only_if_the_city_shows_it():
     later = shots(1 + np.arange(90) % 3)
-    assert default_shares(calibrated(1 + np.arange(9000) % 3), *later)[0] < 0.01
-    assert default_shares(calibrated(np.arange(9000) % 4), *later)[0] > 0.1
+    shares, doubted = default_shares(calibrated(1 + np.arange(9000) % 3), *later)
+    assert shares[0] < 0.01
+    assert doubted.tolist() == [True, False, False, False]
+    shares, doubted = default_shares(calibrated(np.arange(9000) % 4), *later)
+    assert shares[0] > 0.1
+    assert not doubted.any()
+    assert default_shares(calibrated(np.arange(9000) % 4), *later, source_is_real=False)[1][0]
 
 
 @pytest.mark.parametrize("classes", [[0, 2, 3] * 30, [3] * 90])
 def test_a_gap_between_shots_or_shots_of_one_era_leave_shares_even(classes):
-    assert default_shares(city()[1], *shots(np.array(classes))) == pytest.approx(EVEN)
+    assert default_shares(city()[1], *shots(np.array(classes)))[0] == pytest.approx(EVEN)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +154,7 @@ def test_confidence_learnt_from_balanced_shots_fits_an_uneven_city():
     (truth, probabilities), classes = city(), np.arange(2000) % 4
     pixels = evidence(probabilities)
     right = (pixels.classes == truth).mean()
-    assert Confidence.unlearnt(4).of(pixels).mean() > right + 0.1
+    assert Confidence.unlearnt(4).of(pixels).mean() > right + 0.05
     assert Confidence.learn(evidence(calibrated(classes, 1)), classes, np.ones(2000), SHARES).of(
         pixels
     ).mean() == pytest.approx(right, abs=0.03)

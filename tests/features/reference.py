@@ -19,11 +19,14 @@ def features_of(counts, years, groups, mapped=None, timeline_years=None, sensors
         years=np.array(years),
         calibration=calibration,
         levelled=calibration,
+        relative=calibration,
+        pixel_metres=30,
         sensors=np.array(sensors, int),
         position_grids=np.zeros((3, 1, 1), "f4"),
         needed=flags,
     )
-    window = Window(0, 0, *mapped.shape).grown(3)
-    padded = np.pad(counts, ((0, 0), (0, 0), (3, 3), (3, 3))), np.pad(mapped, 3)
+    halo = max(3, extractor.halo)
+    window = Window(0, 0, *mapped.shape).grown(halo)
+    padded = np.pad(counts, ((0, 0), (0, 0), (halo, halo), (halo, halo))), np.pad(mapped, halo)
     table = np.concatenate([batch for _, batch in extractor.batches(*padded, window, *np.nonzero(mapped))], axis=1)
     return dict(zip(layout.names, table, strict=True))

@@ -1,0 +1,1 @@
+"""The year as a distribution: its scale, the process that predicts it, and the construction scars that sharpen it."""

@@ -1,0 +1,375 @@
+"""Two Gaussian processes that share their kernels: one on the year, which knows order, and one on the classes.
+
+Through them a shot informs pixels that look like it and pixels that lie near it. Their cost a pixel is bounded: the
+kernel over features goes through a fixed number of inducing shots, and those over distance have finite reaches.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field, StrictBool
+from scipy import linalg
+from scipy.spatial.distance import cdist
+
+from bldage_map.arrays import Array, Features, Flags, Indexes, Scores, hashed_subset, position_keys
+from bldage_map.estimators.probability import safe_log
+from bldage_map.estimators.protocol import Pixels, Training
+from bldage_map.estimators.years.distance_field import DistanceField, askey
+from bldage_map.estimators.years.distribution import bell_by_class
+from bldage_map.estimators.years.kernel_weights import (
+    LEVEL_VARIANCE,
+    KernelWeights,
+    ShotKernels,
+    fit_weights,
+    inverse_and_log_determinant,
+)
+from bldage_map.estimators.years.scale import YearRanges, YearScale
+from bldage_map.kernels import kernel
+from bldage_map.settings.base import Settings, positive, within
+from bldage_map.settings.features import Group
+
+# Between none (0) and whole (0.5) whitening of the principal components.
+_WHITENING = 0.25
+# A simulation gets the broad signs of age right, and their fine correlations wrong.
+_REAL_SHRINKAGE = 0.5
+_SIMULATED_SHRINKAGE = 6.0
+# The share of a source's own correlation with the year that is expected to hold in the city.
+_REAL_CARRY_OVER = 0.85
+_SIMULATED_CARRY_OVER = 0.5
+# Expected variances, of targets of variance 1: looking alike, a plane in the features, and the source's year.
+_YEAR_VARIANCES = (0.5, 0.05, 0.03)
+_YEAR_DISTANCE_VARIANCE = 0.04
+YEAR_NOISE = 0.25
+_CLASS_VARIANCES = (0.5, 0.03, 0.02)
+_CLASS_DISTANCE_VARIANCE = 0.04
+_CLASS_NOISE = 0.65
+# Fitting the weights grows with the cube of the shots that it looks at.
+_WEIGHING_SHOTS = 450
+_PRIOR_RESIDUALS = 8
+# With this many shots a class, the blend has moved halfway from the year's process to the classes'.
+_HALFWAY_SHOTS = 60
+_YEAR_WEIGHT_LOST = 0.5
+_CLASS_WEIGHT_GAINED = 1.4
+# However many shots surround a pixel, this share of a held-out shot's variance remains.
+_LEAST_VARIANCE_SHARE = 0.7
+
+# The rows of the processes' outputs. The classes' follow.
+_YEAR = 0
+_SUPPORT = 1
+_CLASSES = slice(2, None)
+
+
+class YearProcess(Settings):
+    """The `years` table of a recipe."""
+
+    weight: float = positive(0.6, 100)
+    groups: tuple[Group, ...] = Field(default=("contrasts",), min_length=1)
+    components: int = within(40, 1, 512)
+    inducing_points: int = within(320, 1, 4000)
+    reaches_m: tuple[Annotated[float, Field(ge=10, le=100_000, strict=True)], ...] = (150, 600, 3000, 22_500)
+    scars: StrictBool = True
+
+    def blend_weights(self, shots_per_class: float) -> list[float]:
+        """For the two processes' scores. Order says most while shots are few."""
+        moved = shots_per_class / (shots_per_class + _HALFWAY_SHOTS)
+        return [self.weight * (1 - _YEAR_WEIGHT_LOST * moved), self.weight * (1 + _CLASS_WEIGHT_GAINED * moved)]
+
+    def prepare(self, training: Training) -> dict[str, Array]:
+        """The linear map from features to the city's principal components and, last, to the source's year."""
+        sample = training.city_sample
+        centred = sample - sample.mean(axis=1, keepdims=True)
+        covariance = (centred @ centred.T).astype(np.float64) / sample.shape[1]
+        variances, axes = np.linalg.eigh(covariance)
+        variances = np.maximum(variances[-self.components :], 1e-9)
+        factors = variances**-_WHITENING
+        # Two typical pixels then lie 1 apart.
+        factors /= np.sqrt(2 * (factors**2 @ variances))
+        direction, correlation = _source_direction(training)
+        direction /= np.sqrt(max(direction @ covariance @ direction, 1e-12))
+        projection = np.vstack([(axes[:, -self.components :] * factors).T, direction]).astype(np.float32)
+        carry_over = _SIMULATED_CARRY_OVER if training.source_is_simulated else _REAL_CARRY_OVER
+        return {
+            "projection": projection,
+            "centre": projection @ sample.mean(axis=1),
+            "source_slope": np.array(carry_over * correlation),
+        }
+
+
+def _source_direction(training: Training) -> tuple[Array, float]:
+    """A ridge regression of the source's year on its features, and how well it does there."""
+    source = training.source
+    if source.year_scores is None or not len(source.classes):
+        return np.zeros(len(source.features)), 0.0
+    centred = source.features - source.features.mean(axis=1, keepdims=True)
+    scores = (source.year_scores - source.year_scores.mean()).astype(np.float32)
+    covariance = (centred @ centred.T).astype(np.float64) / len(scores)
+    with_year = centred @ scores / len(scores)
+    shrinkage = _SIMULATED_SHRINKAGE if training.source_is_simulated else _REAL_SHRINKAGE
+    direction = np.linalg.solve(covariance + shrinkage * np.eye(len(covariance)), with_year)
+    spreads = np.sqrt(direction @ covariance @ direction * scores.var())
+    return direction, float(direction @ with_year / max(spreads, 1e-12))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Embedding:
+    """Pixels as (component, pixel) points, whose last row is the source's year."""
+
+    features: Indexes
+    projection: Array
+    centre: Array
+    source_slope: Array
+
+    def of(self, features: Features) -> Array:
+        own = features if len(features) == len(self.features) else features[self.features]
+        return np.asarray(self.projection @ own - self.centre[:, None])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class YearPrediction:
+    """A bell on the year scale for each pixel, and the (2, class, pixel) scores of the two processes."""
+
+    mean: Array
+    spread: Array
+    scores: Scores
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class YearModel:
+    """The weights have a row an output. A pixel's variance falls from `far_variance` with its support by shots."""
+
+    embedding: Embedding
+    scale: YearScale
+    inducing: Array
+    inducing_weights: Array
+    linear_weights: Array
+    levels: Array
+    field: DistanceField
+    shot_shares: Array
+    has_shots: Flags
+    far_variance: float
+    least_variance: float
+
+    def predict(self, pixels: Pixels) -> YearPrediction:
+        points = self.embedding.of(pixels.features)
+        outputs = self.inducing_weights @ likeness(self.inducing, points[:-1])
+        outputs += self.linear_weights @ points
+        outputs += self.levels[:, None]
+        self.field.add_to(outputs, pixels.rows, pixels.cols)
+        variance = np.maximum(self.far_variance - outputs[_SUPPORT], self.least_variance)
+        spread = np.sqrt(variance)
+
+        # Both give scores under equal class shares.
+        by_year = bell_by_class(self.scale.class_edges, outputs[_YEAR], spread) / self.scale.class_masses[:, None]
+        # The shots cannot tell a class that has none from the nearest that has some.
+        with_shots = np.flatnonzero(self.has_shots)
+        stand_ins = with_shots[np.abs(np.arange(len(by_year))[:, None] - with_shots).argmin(axis=1)]
+        by_year = safe_log(by_year[stand_ins])
+        shares = self.shot_shares[:, None]
+        excess = outputs[_CLASSES] + _under_shares(pixels.prior, self.shot_shares) - shares
+        by_class = excess * self.has_shots[:, None] / (2 * np.sqrt(shares))
+        return YearPrediction(mean=outputs[_YEAR], spread=spread, scores=np.stack([by_year, by_class]))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Solution:
+    """One process on the shots: the inverse of their covariance, and its product with the (shot, output) targets."""
+
+    weights: KernelWeights
+    inverse: Array
+    solved: Array
+
+    def held_out(self, hidden: Flags) -> tuple[Array, Array]:
+        """The hidden shots' residuals when they are predicted from the others, and their expected variances."""
+        covariance = linalg.inv(self.inverse[np.ix_(hidden, hidden)], check_finite=False)
+        return covariance @ self.solved[hidden], np.diagonal(covariance)
+
+    def without(self, hidden: Flags) -> Array:
+        """What `solved` would be if the hidden shots had never been given."""
+        if not hidden.any():
+            return self.solved
+        solved: Array = self.solved - self.inverse[:, hidden] @ self.held_out(hidden)[0]
+        solved[hidden] = 0
+        return solved
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class YearFit:
+    """Both processes solved on all shots, from which a model without any fold follows cheaply.
+
+    `support` is (reach, shot): how much of each distance kernel's variance a shot explains at its own place.
+    """
+
+    blank: YearModel
+    points: Array
+    to_inducing: Array
+    of_years: _Solution
+    of_classes: _Solution
+    support: Array
+
+    def model(self, hidden: Flags) -> YearModel:
+        by_year = self.of_years.without(hidden)
+        by_class = self.of_classes.without(hidden)
+        no_support = np.zeros_like(by_year)
+
+        def outputs(year_variance: float, class_variance: float, support: Array = no_support) -> Array:
+            return np.hstack([year_variance * by_year, support, class_variance * by_class]).astype(np.float32)
+
+        years = self.of_years.weights
+        classes = self.of_classes.weights
+        alike, plane, source = map(outputs, years.by_features, classes.by_features)
+        linear_weights = np.hstack([(self.points[:-1] @ plane).T, (self.points[-1:] @ source).T])
+        linear_weights[_YEAR, -1] += self.blank.embedding.source_slope
+        near = np.zeros((len(years.reaches), *alike.shape), np.float32)
+        for term, support in enumerate(self.support * ~hidden):
+            near[term] = outputs(years.by_distance[term], classes.by_distance[term], support[:, None])
+        return replace(
+            self.blank,
+            inducing_weights=np.ascontiguousarray((self.to_inducing @ alike).T),
+            linear_weights=linear_weights,
+            levels=outputs(LEVEL_VARIANCE, LEVEL_VARIANCE).sum(axis=0),
+            field=replace(self.blank.field, weights=near),
+        )
+
+
+def fit_years(
+    settings: YearProcess,
+    embedding: Embedding,
+    shots: Pixels,
+    *,
+    ranges: YearRanges,
+    memberships: Array,
+    scale: YearScale,
+    folds: Indexes,
+    pixel_metres: float,
+) -> YearFit:
+    """`memberships` are the (class, shot) shares of each shot's range."""
+    points = embedding.of(shots.features)
+    positions = np.array([shots.rows, shots.cols], np.float32)
+    keys = position_keys(shots.rows, shots.cols)
+    inducing = np.ascontiguousarray(points[:-1, hashed_subset(keys, settings.inducing_points)])
+    kernels, to_inducing = _shot_kernels(points, positions, inducing)
+    weighing = hashed_subset(keys, _WEIGHING_SHOTS, seed=1)
+    some_kernels = kernels.among(weighing)
+
+    # A range is a noisy reading of the year, as in the first step of expectation propagation.
+    means, variances = scale.moments(ranges)
+    range_noise = variances / (1 - variances)
+    year_targets = (means / (1 - variances) - embedding.source_slope * points[-1])[:, None]
+    reaches = np.array(settings.reaches_m) / pixel_metres
+    expected = _expected(_YEAR_VARIANCES, _YEAR_DISTANCE_VARIANCE, YEAR_NOISE, reaches)
+    year_weights = fit_weights(some_kernels, year_targets[weighing], range_noise[weighing], expected, fit_reaches=True)
+    by_distance = kernels.by_distance(year_weights.reaches)
+    of_years = _solve(kernels.covariance(year_weights, range_noise, by_distance), year_targets, year_weights)
+
+    sizes = memberships.sum(axis=1)
+    shot_shares = (sizes + 0.5) / (sizes + 0.5).sum()
+    class_targets = (memberships - _under_shares(shots.prior, shot_shares)).T
+    standardised = class_targets[weighing] * len(sizes) / np.sqrt(len(sizes) - 1)
+    no_noise = np.zeros(len(keys))
+    expected = _expected(_CLASS_VARIANCES, _CLASS_DISTANCE_VARIANCE, _CLASS_NOISE, year_weights.reaches)
+    class_weights = fit_weights(some_kernels, standardised, no_noise[weighing], expected, fit_reaches=False)
+    of_classes = _solve(kernels.covariance(class_weights, no_noise, by_distance), class_targets, class_weights)
+
+    held_out_variance = _held_out_variance(of_years, folds, range_noise)
+    support = np.zeros((len(reaches), len(keys)))
+    held_out_support = 0.0
+    in_other_folds = folds[:, None] != folds
+    for term, (variance, near) in enumerate(zip(year_weights.by_distance, by_distance, strict=True)):
+        support[term] = variance**2 / (variance * near.sum(axis=1) + held_out_variance)
+        held_out_support += float((near * in_other_folds).mean(axis=0) @ support[term])
+    nothing = np.empty(0, np.float32)
+    blank = YearModel(
+        embedding=embedding,
+        scale=scale,
+        inducing=inducing,
+        inducing_weights=nothing,
+        linear_weights=nothing,
+        levels=nothing,
+        field=DistanceField(positions=positions, reaches=year_weights.reaches.astype(np.float32), weights=nothing),
+        shot_shares=shot_shares,
+        has_shots=sizes >= min(0.5, sizes.max()),
+        far_variance=held_out_variance + held_out_support,
+        least_variance=_LEAST_VARIANCE_SHARE * held_out_variance,
+    )
+    return YearFit(
+        blank=blank, points=points, to_inducing=to_inducing, of_years=of_years, of_classes=of_classes, support=support
+    )
+
+
+def prior_covariance(first: Pixels, second: Pixels, embedding: Embedding, pixel_metres: float) -> Array:
+    """Of the year's scores at two sets of pixels, before any shot is seen, and without noise."""
+    points = embedding.of(first.features)
+    others = embedding.of(second.features)
+    alike, plane, source = _YEAR_VARIANCES
+    covariance = np.float32(alike) * likeness(points[:-1], others[:-1])
+    variances = np.array([plane] * (len(points) - 1) + [source], np.float32)
+    covariance += (points.T * variances) @ others + np.float32(LEVEL_VARIANCE)
+    distances = _distances(np.array([first.rows, first.cols]), np.array([second.rows, second.cols]))
+    for reach in YearProcess().reaches_m:
+        covariance += np.float32(_YEAR_DISTANCE_VARIANCE) * askey(distances, reach / pixel_metres)
+    return np.asarray(covariance)
+
+
+def likeness(first: Array, second: Array) -> Array:
+    """The Cauchy kernel, 1 / (1 + distance squared), between two sets of (component, pixel) points."""
+    products: Array = first.T @ second
+    _to_likeness(products, (first * first).sum(axis=0), (second * second).sum(axis=0))
+    return products
+
+
+@kernel
+def _to_likeness(products: Array, first_squares: Array, second_squares: Array) -> None:
+    one = np.float32(1)
+    for row in range(len(products)):
+        values = products[row]
+        start = one + first_squares[row]
+        for col in range(len(values)):
+            values[col] = one / (start + second_squares[col] - values[col] - values[col])
+
+
+def _distances(first: Array, second: Array) -> Array:
+    return np.asarray(cdist(first.T, second.T), np.float32)
+
+
+def _shot_kernels(points: Array, positions: Array, inducing: Array) -> tuple[ShotKernels, Array]:
+    """The kernels, and the (inducing, shot) matrix that carries weights on the shots over to the inducing ones."""
+    root = linalg.cholesky(likeness(inducing, inducing) + 1e-3 * np.eye(inducing.shape[1]), lower=True)
+    whitened = linalg.solve_triangular(root, likeness(inducing, points[:-1]), lower=True)
+    to_inducing = linalg.solve_triangular(root.T, whitened).astype(np.float32)
+    whitened = whitened.astype(np.float32)
+    alike = whitened.T @ whitened
+    # What the inducing shots miss of a shot counts as its own noise.
+    np.fill_diagonal(alike, 1)
+    by_features = np.stack([alike, points[:-1].T @ points[:-1], np.outer(points[-1], points[-1])])
+    return ShotKernels(by_features=by_features, distances=_distances(positions, positions)), to_inducing
+
+
+def _expected(by_features: tuple[float, ...], by_distance: float, noise: float, reaches: Array) -> KernelWeights:
+    return KernelWeights(
+        by_features=np.array(by_features), by_distance=np.full(len(reaches), by_distance), noise=noise, reaches=reaches
+    )
+
+
+def _solve(covariance: Array, targets: Array, weights: KernelWeights) -> _Solution:
+    inverse, _ = inverse_and_log_determinant(covariance.astype(np.float64))
+    return _Solution(weights=weights, inverse=inverse, solved=inverse @ targets)
+
+
+def _held_out_variance(solution: _Solution, folds: Indexes, range_noise: Array) -> float:
+    """The variance that the process expects of a held-out shot's year, rescaled by how far they really err."""
+    residuals = np.empty(len(folds))
+    variances = np.empty(len(folds))
+    for fold in np.unique(folds):
+        hidden = folds == fold
+        errors, variances[hidden] = solution.held_out(hidden)
+        residuals[hidden] = errors[:, 0]
+    surprise = ((residuals**2 / variances).sum() + _PRIOR_RESIDUALS) / (len(folds) + _PRIOR_RESIDUALS)
+    return float(surprise * np.mean(variances - range_noise))
+
+
+def _under_shares(prior: Array, shares: Array) -> Array:
+    weighted = prior * shares[:, None]
+    return np.asarray(weighted / weighted.sum(axis=0))
