@@ -13,6 +13,7 @@ import pytest
 
 import bldage_map
 from bldage_map.estimators.table import BUILT_IN
+from bldage_map.estimators.years.process import YearProcess
 from tests.support import read
 
 ROOT = Path(__file__).parents[1]
