@@ -21,7 +21,7 @@ from bldage_map.settings.files import ImageryFile
 from bldage_map.settings.keywords import ImageryInput, ImageryOptions
 from bldage_map.spelling import flag
 
-MIN_YEARS = 3
+MIN_YEARS = 2
 MAX_PIXELS = 2_000_000_000
 MAX_BLOCK_BYTES = 2**29
 

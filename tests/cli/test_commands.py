@@ -51,7 +51,7 @@ def broken(city, simulated, tmp_path_factory):
     for name in ("empty.tif", "empty.csv", "S\udce3o.tif", "S\udce3o.nc"):
         (folder / name).touch()
     write_raster(folder / "no_crs.tif", simulated.counts, names(YEARS), crs=None)
-    write_raster(folder / "two_years.tif", simulated.counts[-2:], names(YEARS[-2:]), simulated.grid)
+    write_raster(folder / "one_year.tif", simulated.counts[-1:], names(YEARS[-1:]), simulated.grid)
     return folder
 
 
@@ -62,7 +62,7 @@ def broken(city, simulated, tmp_path_factory):
         ("--city", "empty.tif", "Cannot read"),
         ("--city", "absent.tif", "does not exist"),
         ("--city", "no_crs.tif", "no CRS"),
-        ("--city", "two_years.tif", "at least 3 years"),
+        ("--city", "one_year.tif", "at least 2 years"),
         ("--shots", "cut.gpkg", "incomplete or damaged"),
         ("--shots", "empty.csv", "is empty"),
         ("--breaks", "1984,1945", "must rise"),
