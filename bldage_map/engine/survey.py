@@ -25,8 +25,9 @@ from bldage_map.imagery.stack import Stack
 from bldage_map.labels.masks import Mask
 
 SAMPLE_PIXELS = 10_000
-SAMPLE_BLOCKS = 64
+SAMPLE_BLOCKS = 128
 _MASK_WINDOW = 1024
+_CALIBRATION_BLOCKS = 64
 _CALIBRATION_STRIDE = 5
 
 
@@ -180,7 +181,7 @@ def _calibrate(stack: Stack, counts: Store, blocks: list[Window]) -> Calibration
         # Whether a block is stored depends on the file's layout; whether it has data does not.
         if sample.any():
             samples.append(sample.reshape(*counts.layers, -1))
-        if len(samples) > SAMPLE_BLOCKS:
+        if len(samples) > _CALIBRATION_BLOCKS:
             break
     return Calibration.eight_bit(np.concatenate(samples, axis=2))
 

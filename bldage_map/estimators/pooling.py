@@ -12,7 +12,7 @@ from bldage_map.arrays import Array
 from bldage_map.estimators.probability import softmax
 from bldage_map.settings.base import Settings, within
 
-_WEIGHT_SPREAD = 0.4
+_WEIGHT_SPREAD = 0.8
 _SMALLEST_WEIGHT_SPREAD = 0.08
 _OFFSET_SPREAD = 0.08
 

@@ -49,10 +49,10 @@ _CLASS_NOISE = 0.65
 # Fitting the weights grows with the cube of the shots that it looks at.
 _WEIGHING_SHOTS = 450
 _PRIOR_RESIDUALS = 8
-# With this many shots a class, the blend has moved halfway from the year's process to the classes'.
+# The weights of the year's process and of the classes', with few shots and with many; and the shots a class between.
+_FEW_SHOTS_BLEND = np.array([1.0, 1.6])
+_MANY_SHOTS_BLEND = np.array([0.5, 2.7])
 _HALFWAY_SHOTS = 60
-_YEAR_WEIGHT_LOST = 0.5
-_CLASS_WEIGHT_GAINED = 1.4
 # However many shots surround a pixel, this share of a held-out shot's variance remains.
 _LEAST_VARIANCE_SHARE = 0.7
 
@@ -75,7 +75,7 @@ class YearProcess(Settings):
     def blend_weights(self, shots_per_class: float) -> list[float]:
         """For the two processes' scores. Order says most while shots are few."""
         moved = shots_per_class / (shots_per_class + _HALFWAY_SHOTS)
-        return [self.weight * (1 - _YEAR_WEIGHT_LOST * moved), self.weight * (1 + _CLASS_WEIGHT_GAINED * moved)]
+        return list(self.weight * (_FEW_SHOTS_BLEND + moved * (_MANY_SHOTS_BLEND - _FEW_SHOTS_BLEND)))
 
     def prepare(self, training: Training) -> dict[str, Array]:
         """The linear map from features to the city's principal components and, last, to the source's year."""

@@ -14,6 +14,7 @@ from bldage_map.estimators.years.scale import YearRanges, YearScale
 from bldage_map.features.sightings import Sighting
 
 _PLAUSIBILITY_LIMIT = 3
+_CLASS_OFFSET_SPREAD = 1.2
 _MOST_TRUST = 0.97
 
 
@@ -35,8 +36,13 @@ _SPREADS = _Terms(constant=1.0, per_sharpness=0.7, per_plausibility=0.4, lag_yea
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Scars:
+    """Each class gives up a share of its probability to the scar. `class_offsets` add to the log-odds of that share,
+    so that a class whose shots show steps that are not their construction keeps its own.
+    """
+
     scale: YearScale
     terms: _Terms
+    class_offsets: Array
 
     @classmethod
     def learn(
@@ -51,35 +57,54 @@ class Scars:
         image_count: int,
     ) -> Scars:
         """From the shots' sightings, and their held-out probabilities and timing."""
-        without_scar = _chance_of_labels(probabilities, timing, ranges, scale)
+        in_range = _shares_in_range(timing, ranges, scale)
         expected = np.array(_EXPECTED._replace(constant=_EXPECTED.constant - _CHANCE_STEPS / image_count))
         starts = np.maximum(ranges.low - 0.5, -1e4)
         ends = np.minimum(ranges.high + 0.5, 1e4)
         signs = _signs(sightings, timing, scale)
 
-        def terms_at(deviations: Array) -> _Terms:
-            return _Terms(*(expected + np.array(_SPREADS) * deviations))
+        def scars_at(deviations: Array) -> Scars:
+            of_terms, of_classes = np.split(deviations, [len(expected)])
+            terms = _Terms(*(expected + np.array(_SPREADS) * of_terms))
+            return cls(scale=scale, terms=terms, class_offsets=_CLASS_OFFSET_SPREAD * of_classes)
 
         def loss(deviations: Array) -> float:
-            trust, years, spreads = _scars(sightings, signs, terms_at(deviations))
+            scars = scars_at(deviations)
+            given_up = probabilities * scars._trust(sightings, signs)
+            years, spreads = scars._dates(sightings)
             by_scar = bell_below(ends, years, spreads) - bell_below(starts, years, spreads)
-            chances = trust * by_scar + (1 - trust) * without_scar
+            chances = given_up.sum(axis=0) * by_scar + ((probabilities - given_up) * in_range).sum(axis=0)
             return float(deviations @ deviations / 2 - weights @ np.log(chances + 1e-12))
 
-        found = optimize.minimize(loss, np.zeros(len(expected)), method="L-BFGS-B", options={"maxiter": 15})
-        return cls(scale=scale, terms=terms_at(found.x))
+        start = np.zeros(len(expected) + scale.class_count)
+        return scars_at(optimize.minimize(loss, start, method="L-BFGS-B", options={"maxiter": 15}).x)
 
     def apply(self, sightings: Array, probabilities: Probabilities, timing: Array) -> Probabilities:
         """The probabilities with the scars mixed in. The scars' rows of `timing` are filled."""
-        trust, years, spreads = _scars(sightings, _signs(sightings, timing, self.scale), self.terms)
+        given_up = probabilities * self._trust(sightings, _signs(sightings, timing, self.scale))
+        years, spreads = self._dates(sightings)
         class_edges = self.scale.first_year - 0.5 + self.scale.class_starts[1:-1]
-        by_scar = trust * bell_by_class(class_edges, years, spreads)
-        mixed: Probabilities = by_scar + (1 - trust) * probabilities
+        by_scar = given_up.sum(axis=0) * bell_by_class(class_edges, years, spreads)
+        mixed: Probabilities = probabilities - given_up + by_scar
         own = (np.digitize(years, class_edges), np.arange(len(years)))
         timing[Timing.SCAR_YEAR] = years
         timing[Timing.SCAR_SPREAD] = spreads
         timing[Timing.SCAR_SHARE] = by_scar[own] / np.maximum(mixed[own], 1e-12)
         return mixed
+
+    def _trust(self, sightings: Array, signs: tuple[Array, Array]) -> Array:
+        """(class, pixel): the share of each class's probability that goes to the scar."""
+        sharpness, plausibility = signs
+        terms = self.terms
+        log_odds = terms.constant + terms.per_sharpness * sharpness + terms.per_plausibility * plausibility
+        odds = np.exp(self.class_offsets)[:, None] * (np.exp(log_odds) * (sightings[Sighting.STEP_SHARE] > 0))
+        return np.asarray(_MOST_TRUST * odds / (1 + odds))
+
+    def _dates(self, sightings: Array) -> tuple[Array, Array]:
+        """The year that each step points to, and its standard deviation."""
+        # The step lies anywhere in the gap between two views.
+        spreads = np.sqrt(np.exp(2 * self.terms.log_spread_years) + sightings[Sighting.STEP_GAP] ** 2 / 12)
+        return sightings[Sighting.STEP_YEAR] + self.terms.lag_years, spreads
 
 
 def _signs(sightings: Array, timing: Array, scale: YearScale) -> tuple[Array, Array]:
@@ -92,18 +117,8 @@ def _signs(sightings: Array, timing: Array, scale: YearScale) -> tuple[Array, Ar
     return sharpness, np.clip(plausibility, -_PLAUSIBILITY_LIMIT, _PLAUSIBILITY_LIMIT)
 
 
-def _scars(sightings: Array, signs: tuple[Array, Array], terms: _Terms) -> tuple[Array, Array, Array]:
-    """How far each step is trusted, and the year that it points to with its standard deviation."""
-    sharpness, plausibility = signs
-    log_odds = terms.constant + terms.per_sharpness * sharpness + terms.per_plausibility * plausibility
-    trust = _MOST_TRUST * special.expit(log_odds) * (sightings[Sighting.STEP_SHARE] > 0)
-    # The step lies anywhere in the gap between two views.
-    spreads = np.sqrt(np.exp(2 * terms.log_spread_years) + sightings[Sighting.STEP_GAP] ** 2 / 12)
-    return trust, sightings[Sighting.STEP_YEAR] + terms.lag_years, spreads
-
-
-def _chance_of_labels(probabilities: Probabilities, timing: Array, ranges: YearRanges, scale: YearScale) -> Array:
-    """The share of each shot's held-out distribution that lies in its range."""
+def _shares_in_range(timing: Array, ranges: YearRanges, scale: YearScale) -> Array:
+    """(class, shot): the share of a shot's held-out years in each class that lies in its range."""
     edges = scale.scores[scale.class_starts][:, None]
     low, high = scale.bounds(ranges)
 
@@ -112,4 +127,4 @@ def _chance_of_labels(probabilities: Probabilities, timing: Array, ranges: YearR
 
     in_range = below(np.clip(high, edges[:-1], edges[1:])) - below(np.clip(low, edges[:-1], edges[1:]))
     in_class = np.maximum(np.diff(below(edges), axis=0), 1e-15)
-    return np.asarray((probabilities * in_range / in_class).sum(axis=0))
+    return np.asarray(in_range / in_class)
