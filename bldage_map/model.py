@@ -107,9 +107,9 @@ class AgeModel:
         shots : path, GeoDataFrame, DataArray or a list of them, optional
             Dated buildings. A dict such as ``{"file": "a.csv", "crs": 28992}`` gives one file settings of its own.
         **options
-            ``mask``: footprints, or a raster that is positive on buildings. ``source``: a labelled city to learn from,
-            as a pair ``(imagery, labels)`` or with ``source_labels``. The others say how to read the files, and are
-            the command line's with underscores.
+            ``mask``: footprints, or a raster that is positive on buildings. ``boundary``: polygons that limit the map.
+            ``source``: a labelled city to learn from, as a pair ``(imagery, labels)`` or with ``source_labels``. The
+            others say how to read the files, and are the command line's with underscores.
 
         Returns
         -------
@@ -221,7 +221,15 @@ class AgeModel:
         """The surveyed city, and the inputs without the shots that turn out to have no imagery."""
         earlier = self._fit.city if self._fit else None
         also = inputs.answered_pixels
-        city = survey(inputs.stack, inputs.mask, workspace, also=also, earlier=earlier, most_blocks=most_blocks)
+        city = survey(
+            inputs.stack,
+            inputs.mask,
+            workspace,
+            boundary=inputs.boundary,
+            also=also,
+            earlier=earlier,
+            most_blocks=most_blocks,
+        )
         return city, inputs.seen_in(city, workspace.runner)
 
     def values_at(self, pixels: PixelNumbers) -> dict[str, Array]:
@@ -279,7 +287,7 @@ def _probability_map(
     return ProbabilityMap.of(
         classifier,
         space.featuriser,
-        added=shots.pixels if shots else NO_PIXELS,
+        added=inputs.within_boundary(shots.pixels) if shots else NO_PIXELS,
         correction=correct_gate(shots, space, workspace),
         folder=workspace.scratch / f"probabilities-{key}",
     )

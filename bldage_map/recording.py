@@ -166,6 +166,8 @@ def _fingerprints(inputs: Inputs) -> list[dict[str, str]]:
         found += [(file.role.name, file.name, fingerprint) for file, fingerprint in pairs]
     if inputs.mask and files.mask:
         found.append((files.mask.role.name, files.mask.name, inputs.mask.fingerprint))
+    if inputs.boundary and files.boundary:
+        found.append((files.boundary.role.name, files.boundary.name, inputs.boundary.fingerprint))
     if inputs.source and files.source:
         found.append((files.source.labels.role.name, files.source.labels.name, inputs.source.labels.fingerprint))
     return [{"role": role, "name": name, "fingerprint": fingerprint} for role, name, fingerprint in found]

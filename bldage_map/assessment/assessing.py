@@ -13,7 +13,7 @@ from bldage_map.labels.years import NoYear
 from bldage_map.products.ownership import is_foreign_assessment, is_foreign_page
 from bldage_map.products.publishing import claim
 from bldage_map.products.report import write_report
-from bldage_map.products.stored import StoredMap
+from bldage_map.products.stored import StoredMap, adjusts_areas
 from bldage_map.public import public
 from bldage_map.settings.files import REFERENCE, LabelFile
 from bldage_map.settings.keywords import LabelInput
@@ -80,6 +80,8 @@ class Assessment:
         What limits the figures, or kept them from being saved.
     spanning_classes : int
         The points whose answer spans a class break.
+    boundary : str or None
+        The name of the area that the sample was limited to. The figures are then that area's.
     """
 
     run: str
@@ -94,6 +96,7 @@ class Assessment:
     true_class_given_mapped: list[list[float]]
     warnings: list[str]
     spanning_classes: int
+    boundary: str | None
 
     def __repr__(self) -> str:
         kind = "random" if self.random_sample else "non-random"
@@ -158,7 +161,7 @@ def _estimate(reference: Reference, stored: StoredMap, reference_name: str) -> A
     sample = reference.sample
     class_count = stored.breaks.class_count
     names = [*stored.names, NoYear.NOT_A_BUILDING.value]
-    hectares = [*stored.class_sizes().hectares, 0]
+    hectares = [*reference.hectares_as_mapped, 0]
     classes = [
         AssessedClass(
             name=name,
@@ -186,6 +189,7 @@ def _estimate(reference: Reference, stored: StoredMap, reference_name: str) -> A
         ],
         warnings=reference.warnings,
         spanning_classes=reference.spanning_classes,
+        boundary=reference.boundary,
     )
 
 
@@ -196,6 +200,8 @@ def _save(result: Assessment, stored: StoredMap, file: LabelFile) -> str | None:
     earlier = stored.assessment
     if earlier and earlier.get("random_sample") and not result.random_sample:
         return "The assessment from a random sample stays the one in the report and in `summarise`."
+    if earlier and adjusts_areas(earlier) and result.boundary:
+        return "The assessment of the whole map stays the one in the report and in `summarise`."
     inputs = [file.path] if file.path else []
     try:
         with claim([files.assessment, files.report], inputs, overwrite=True, lock_as=files.classes) as publication:

@@ -12,7 +12,15 @@ from bldage_map.arrays import Array, Classes, Flags, Indexes, PixelNumbers
 from bldage_map.assessment.answers import read_answers
 from bldage_map.assessment.estimates import StratifiedSample
 from bldage_map.assessment.ranges import class_fractions
-from bldage_map.assessment.sampling import FEWEST_A_STRATUM, MAP_RUN, STRATUM, STRATUM_HECTARES, STRATUM_POINTS
+from bldage_map.assessment.sampling import (
+    BOUNDARY_NAME,
+    FEWEST_A_STRATUM,
+    MAP_RUN,
+    STRATUM,
+    STRATUM_COUNT,
+    STRATUM_HECTARES,
+    STRATUM_POINTS,
+)
 from bldage_map.errors import InputError
 from bldage_map.labels.coverage import cover
 from bldage_map.labels.names import find_name
@@ -32,9 +40,14 @@ _TOLERATED_SHARE = 0.1
 
 @dataclass(frozen=True, kw_only=True)
 class Reference:
-    """In the sample, the class after the newest means not a building, or not mapped."""
+    """In the sample, the class after the newest means not a building, or not mapped.
+
+    A sample of part of the map names its `boundary`, and `hectares_as_mapped` are then those inside it.
+    """
 
     sample: StratifiedSample
+    boundary: str | None
+    hectares_as_mapped: Array
     is_random: bool
     spanning_classes: int
     non_response: int
@@ -51,6 +64,7 @@ class _Design:
     hectares: Array
     missing_rows: int
     runs: set[str]
+    boundary: str | None
 
     def strata_at(self, pixels: PixelNumbers) -> Indexes:
         return np.array([self.strata_by_pixel.get(pixel, _NO_STRATUM) for pixel in pixels.tolist()])
@@ -102,12 +116,23 @@ def read_reference(file: LabelFile, stored: StoredMap) -> Reference:
         )
     return Reference(
         sample=sample,
+        boundary=design.boundary if design else None,
+        hectares_as_mapped=_hectares_as_mapped(design, sample, stored),
         is_random=design is not None,
         spanning_classes=spanning,
         non_response=non_response,
         left_out=left_out,
         warnings=warnings,
     )
+
+
+def _hectares_as_mapped(design: _Design | None, sample: StratifiedSample, stored: StoredMap) -> Array:
+    if not (design and design.boundary):
+        return stored.class_sizes().hectares
+    # Exact for the map that was sampled, whose classes are the strata. For another map, it is an estimate.
+    hectares_a_point = (sample.areas / np.bincount(sample.strata, minlength=len(sample.areas)).clip(1))[sample.strata]
+    class_count = stored.breaks.class_count
+    return np.bincount(sample.mapped, hectares_a_point, class_count + 1)[:class_count]
 
 
 def _mapped_classes(pixels: PixelNumbers, stored: StoredMap) -> Classes:
@@ -140,7 +165,13 @@ def _design_table(features: gpd.GeoDataFrame) -> pd.DataFrame | None:
         "drawn": numbers(STRATUM_POINTS),
         "run": features[fields[MAP_RUN]].astype(str),
     }
-    return pd.DataFrame(columns).dropna()
+    table = pd.DataFrame(columns).dropna()
+    boundary_field = find_name(BOUNDARY_NAME, features.columns)
+    count_field = find_name(STRATUM_COUNT, features.columns)
+    if boundary_field and count_field:
+        table["boundary"] = features[boundary_field].astype(str)
+        table["strata"] = pd.to_numeric(features[count_field], errors="coerce")
+    return table
 
 
 def _read_design(file: LabelFile, features: gpd.GeoDataFrame | None, stored: StoredMap) -> _Design | None:
@@ -156,7 +187,9 @@ def _read_design(file: LabelFile, features: gpd.GeoDataFrame | None, stored: Sto
         )
     by_stratum = table.groupby("stratum").first()
     runs = set(table.run)
-    if runs == {stored.run} and len(by_stratum) < np.count_nonzero(stored.class_sizes().pixels):
+    boundary = str(table.boundary.iloc[0]) if "boundary" in table else None
+    strata_drawn = table.strata.max() if boundary else np.count_nonzero(stored.class_sizes().pixels)
+    if runs == {stored.run} and len(by_stratum) < strata_drawn:
         raise InputError(
             f"All points of one stratum have been deleted from {file.name}. Put them back, and label some."
         )
@@ -169,6 +202,7 @@ def _read_design(file: LabelFile, features: gpd.GeoDataFrame | None, stored: Sto
         hectares=by_stratum.hectares.to_numpy(),
         missing_rows=max(0, int(by_stratum.drawn.sum()) - len(table)),
         runs=runs,
+        boundary=boundary,
     )
 
 
@@ -208,6 +242,8 @@ def _design_warnings(design: _Design | None, stored: StoredMap, *, lost: int, us
             "stay as mapped. Draw one with `bldage-map suggest --for-assessment`."
         ]
     warnings = []
+    if design.boundary:
+        warnings.append(f"The sample was drawn inside {design.boundary}. The figures hold for that area alone.")
     if design.runs != {stored.run}:
         warnings.append("The sample was drawn from another map. The figures hold for the area that that map covered.")
     if lost > _TOLERATED_SHARE * (lost + used):

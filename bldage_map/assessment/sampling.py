@@ -12,14 +12,20 @@ from bldage_map.arrays import Array, PixelNumbers
 from bldage_map.assessment.points import claim_points, write_points
 from bldage_map.engine.blocks import pixel_numbers
 from bldage_map.errors import InputError
+from bldage_map.products.boundary import Boundary
 from bldage_map.products.stored import StoredMap
 from bldage_map.public import public
+from bldage_map.settings.files import BOUNDARY, LabelFile
+from bldage_map.settings.keywords import LabelInput
 
 # Every point carries the design, so that it survives a trip through a spreadsheet.
 STRATUM = "stratum"
 STRATUM_HECTARES = "stratum_ha"
 STRATUM_POINTS = "stratum_n"
 MAP_RUN = "map_run"
+# Only in a sample of part of a map.
+BOUNDARY_NAME = "sampled_in"
+STRATUM_COUNT = "strata"
 FEWEST_A_STRATUM = 2
 
 
@@ -51,6 +57,9 @@ def draw_sample(
     output: str | os.PathLike[str],
     *,
     count: int,
+    boundary: LabelInput | None = None,
+    boundary_layer: str | None = None,
+    boundary_crs: str | None = None,
     seed: int = 0,
     overwrite: bool = False,
 ) -> DrawnSample:
@@ -64,6 +73,10 @@ def draw_sample(
         The GeoPackage to write, with the points in random order and an empty `year`.
     count : int
         The points in all, shared equally among the mapped classes. About 100 a class is usual.
+    boundary : path or GeoDataFrame, optional
+        Polygons to sample within. `assess` then reports for that area.
+    boundary_layer, boundary_crs : str, optional
+        Its layer, if the file has several, and its CRS, if the file does not say.
     seed : int, default 0
         Another seed gives other points.
     overwrite : bool, default False
@@ -76,8 +89,16 @@ def draw_sample(
     """
     stored = StoredMap.open(age_map)
     rng = np.random.default_rng(abs(seed))
-    with claim_points(output, count, stored.files.all, overwrite) as publication:
-        sizes = stored.class_sizes()
+    inputs = stored.files.all
+    area = None
+    if boundary is not None:
+        file = LabelFile.of(boundary, BOUNDARY, {"boundary_layer": boundary_layer, "boundary_crs": boundary_crs})
+        area = Boundary.open(file, stored.grid)
+        inputs = [*inputs, file.path] if file.path else inputs
+    with claim_points(output, count, inputs, overwrite) as publication:
+        sizes = stored.class_sizes(area)
+        if area and not sizes.pixels.any():
+            raise InputError(f"Nothing is mapped inside {area.name}. Give a wider --boundary.")
         fewest = FEWEST_A_STRATUM * np.count_nonzero(sizes.pixels)
         if count < fewest:
             raise InputError(
@@ -89,7 +110,7 @@ def draw_sample(
             np.sort(rng.choice(size, wanted, replace=False)) for size, wanted in zip(sizes.pixels, points, strict=True)
         ]
         order = rng.permutation(points.sum())
-        pixels = _pixels_at(stored, ranks)[order]
+        pixels = _pixels_at(stored, area, ranks)[order]
         strata = np.repeat(np.arange(len(points)), points)[order]
         design = {
             STRATUM: strata + 1,
@@ -97,6 +118,8 @@ def draw_sample(
             STRATUM_POINTS: points[strata],
             MAP_RUN: stored.run,
         }
+        if area:
+            design |= {BOUNDARY_NAME: Path(area.name).name, STRATUM_COUNT: np.count_nonzero(sizes.pixels)}
         write_points(publication, pixels, stored.grid, design)
     return DrawnSample(path=Path(output), classes=stored.names, points_per_class=points.tolist())
 
@@ -114,11 +137,11 @@ def allocate(sizes: Array, count: int) -> Array:
     return points
 
 
-def _pixels_at(stored: StoredMap, ranks: list[Array]) -> PixelNumbers:
+def _pixels_at(stored: StoredMap, area: Boundary | None, ranks: list[Array]) -> PixelNumbers:
     """Class by class, the pixels that come at these ascending ranks as the map is read."""
     passed = np.zeros(len(ranks), np.int64)
     found: list[list[int]] = [[] for _ in ranks]
-    for window, classes in stored.mapped_windows():
+    for window, classes in stored.mapped_windows(area):
         for index, wanted in enumerate(ranks):
             members = pixel_numbers(classes == index + 1, window, stored.grid)
             here = wanted[(wanted >= passed[index]) & (wanted < passed[index] + len(members))]

@@ -42,8 +42,8 @@ class KnownCity:
     @classmethod
     def read(cls, files: InputFiles, model: AgeModel) -> KnownCity:
         """The `files` have the truth as their shots."""
-        if files.mask:
-            raise InputError("An evaluation maps exactly the truth's pixels. Leave out the mask.")
+        if files.mask or files.boundary:
+            raise InputError("An evaluation maps exactly the truth's pixels. Leave out the mask and the boundary.")
         inputs = model.read(replace(files, shots=()))
         stack = inputs.stack
         truth = require_classed(read_labels(list(files.shots), stack.grid, inputs.breaks, stack.years[-1]), TRUTH)

@@ -81,7 +81,7 @@ class Job:
             fetch = _fetch_settings(entry)
             stack = f"{settings.output.with_suffix('')}_stack.tif"
             # Here `years` says which to fetch; the stack's bands are named.
-            inputs = InputFiles.of(stack, entry.get("shots"), {**entry, "years": None})
+            inputs = InputFiles.of(stack, entry.get("shots"), {**entry, "years": None, "boundary": None})
         else:
             fetch = None
             inputs = InputFiles.of(entry["city"], entry.get("shots"), entry)
@@ -129,7 +129,7 @@ class Job:
         """Every file that the map is made from, under the manifest's key for it."""
         source = self.inputs.source
         candidates: dict[str, list[ImageryFile | LabelFile | None]] = {
-            "boundary": [self.fetch.boundary] if self.fetch else [],
+            "boundary": [self.fetch.boundary] if self.fetch else [self.inputs.boundary],
             "city": [self.inputs.city],
             "mask": [self.inputs.mask],
             "shots": list(self.inputs.shots),
@@ -157,7 +157,8 @@ def paths_of(file: ImageryFile | LabelFile) -> list[str]:
 
 
 def has_area_to_fetch(entry: Mapping[str, Any]) -> bool:
-    return "boundary" in entry or "bbox" in entry
+    """Beside a `city`, a `boundary` only limits the map."""
+    return "bbox" in entry or ("boundary" in entry and "city" not in entry)
 
 
 def _fetch_settings(entry: Mapping[str, Any]) -> FetchSettings:

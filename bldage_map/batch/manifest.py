@@ -104,7 +104,10 @@ def _entries(table: Table, base: Path) -> list[Table]:
     _require_one_kind_of_imagery(given, has_pattern=pattern is not None)
     if pattern is None:
         return [_resolved(given, base, folder=None)]
+    is_fetched = has_area_to_fetch(given)
     given = _PATTERN_DEFAULTS | given
+    if is_fetched:
+        del given["city"]
     if table.get("shots") == "":
         del given["shots"]
     folders = matching_folders(checked_text("pattern", pattern), base)
@@ -115,7 +118,7 @@ def _require_one_kind_of_imagery(given: Table, *, has_pattern: bool) -> None:
     city = given.get("city")
     if has_area_to_fetch(given):
         if city:
-            raise InputError("It has both a `city` and an area to fetch. Keep one.")
+            raise InputError("It has both a `city` and an area to fetch. Keep one, or limit the map with a `boundary`.")
         return
     if not city and (city is not None or not has_pattern):
         raise InputError("It has no imagery. Give it a `city`, a `boundary` or a `pattern` of folders.")
@@ -132,7 +135,7 @@ def _resolved(given: Table, base: Path, folder: Path | None) -> Table:
 
 
 def _default_name(given: Table) -> str:
-    imagery = given.get("boundary") or given.get("city") or "city"
+    imagery = given.get("city") or given.get("boundary") or "city"
     first = imagery[0] if isinstance(imagery, list) else imagery
     return name_from_path(str(first))
 

@@ -112,11 +112,19 @@ class_shares_option = click.option(
     help="Each class's share of the city if you know it, oldest first: 10%,40%,30%,20%.",
 )
 
-mask_options = topic(
-    "Where buildings are (default: detected from the imagery)",
-    ("--mask", "FILE", "Footprints, or a raster that is non-zero on buildings."),
-    ("--mask-layer", "NAME", "As --layer."),
-    ("--mask-crs", "CRS", "As --shots-crs."),
+mask_options = together(
+    topic(
+        "Where buildings are (default: detected from the imagery)",
+        ("--mask", "FILE", "Footprints, or a raster that is non-zero on buildings."),
+        ("--mask-layer", "NAME", "As --layer."),
+        ("--mask-crs", "CRS", "As --shots-crs."),
+    ),
+    topic(
+        "The area to cover (default: all of the imagery)",
+        ("--boundary", "FILE", "Polygons, such as the town's outline. Shots outside them still teach."),
+        ("--boundary-layer", "NAME", "As --layer."),
+        ("--boundary-crs", "CRS", "As --shots-crs."),
+    ),
 )
 input_options = together(
     click.option(

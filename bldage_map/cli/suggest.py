@@ -8,7 +8,7 @@ import bldage_map
 from bldage_map.cli import shared
 
 _HOW_TO_ANSWER = "Fill in `year`: a year, a decade, or 'not a building'. Leave it empty if you cannot tell."
-_SAMPLE_OPTIONS = ("output", "count", "seed", "overwrite")
+_SAMPLE_OPTIONS = ("output", "count", "seed", "overwrite", "boundary", "boundary_layer", "boundary_crs")
 
 
 @click.command("suggest", cls=shared.Command)
@@ -62,6 +62,6 @@ def _reject_unused(options: dict[str, Any]) -> None:
     for name, value in options.items():
         if value and name not in (*_SAMPLE_OPTIONS, "quiet"):
             raise click.UsageError(
-                f"--{name.replace('_', '-')} has no effect with --for-assessment, which samples the whole map. "
+                f"--{name.replace('_', '-')} has no effect with --for-assessment, which samples the map as it is. "
                 "Leave it out."
             )

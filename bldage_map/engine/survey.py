@@ -23,12 +23,15 @@ from bldage_map.imagery.landsat import BANDS, SENSORS
 from bldage_map.imagery.opening import require_enough_years
 from bldage_map.imagery.stack import Stack
 from bldage_map.labels.masks import Mask
+from bldage_map.products.boundary import Boundary
 
 SAMPLE_PIXELS = 10_000
 SAMPLE_BLOCKS = 128
 _MASK_WINDOW = 1024
 _CALIBRATION_BLOCKS = 64
 _CALIBRATION_STRIDE = 5
+# Pixels at a boundary's edge are judged by the ground this far beyond it.
+_BOUNDARY_HALO = 16
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -83,6 +86,7 @@ class _BuildingFinder:
     counts: Store
     mapped: Store
     mask: Mask | None
+    boundary: Boundary | None
     calibration: Calibration
     years: tuple[int, ...]
 
@@ -100,6 +104,7 @@ def survey(
     mask: Mask | None,
     workspace: Workspace,
     *,
+    boundary: Boundary | None = None,
     also: PixelNumbers = NO_PIXELS,
     earlier: City | None = None,
     most_blocks: int | None = None,
@@ -110,12 +115,14 @@ def survey(
     of the city is surveyed.
     """
     grid = stack.grid
-    key = digest(stack.fingerprint, mask and mask.fingerprint)
+    key = digest(stack.fingerprint, mask and mask.fingerprint, boundary and boundary.fingerprint)
     further_blocks = set(blocking.blocks_of(also, grid))
     if earlier and earlier.key == key and further_blocks <= earlier.decoded_blocks:
         return earlier
 
     blocks = _blocks_to_search(grid, mask, workspace.runner)
+    if boundary:
+        blocks = [block for block in blocks if boundary.touches(block.grown(_BOUNDARY_HALO))]
     if most_blocks:
         blocks = blocking.hashed_blocks(blocks, grid, most_blocks, seed=0)
     decoded_blocks = further_blocks.union(blocks)
@@ -126,12 +133,14 @@ def survey(
     mapped = Store(
         folder=workspace.scratch / f"mapped-{key}", extent=grid.window, piece_shape=(blocking.BLOCK,) * 2, dtype="bool"
     )
-    finder = _BuildingFinder(counts=counts, mapped=mapped, mask=mask, calibration=calibration, years=stack.years)
+    finder = _BuildingFinder(
+        counts=counts, mapped=mapped, mask=mask, boundary=boundary, calibration=calibration, years=stack.years
+    )
     censuses = workspace.runner.over_blocks("Finding buildings", _find_buildings, finder, blocks)
     sizes = {block: int(census.mapped_per_cell.sum()) for block, census in censuses.items()}
     mapped_per_block = {block: size for block, size in sizes.items() if size}
     if not mapped_per_block:
-        raise _nothing_to_map(stack, mask)
+        raise _nothing_to_map(stack, mask, boundary)
 
     clear_shares = np.sum([census.clear_by_year for census in censuses.values()], axis=0) / sum(sizes.values())
     require_enough_years(np.array(stack.years)[clear_shares > 0].tolist(), stack.name)
@@ -152,7 +161,9 @@ def survey(
     )
 
 
-def _nothing_to_map(stack: Stack, mask: Mask | None) -> InputError:
+def _nothing_to_map(stack: Stack, mask: Mask | None, boundary: Boundary | None) -> InputError:
+    if boundary:
+        return InputError(f"Found no building with imagery inside {boundary.name}. Give a wider --boundary.")
     if mask:
         return InputError(f"{stack.name} has no imagery under any building. Check that it covers them.")
     return InputError(
@@ -192,12 +203,14 @@ def _find_buildings(finder: _BuildingFinder, block: Window) -> _BlockCensus:
     counts = finder.counts.read(window)
     surface = gate.recent_surface(counts, finder.calibration, finder.years)
     mapped = finder.mask.read(block) & surface.seen if finder.mask else gate.built_up(surface)[inner]
+    inside = finder.boundary.read(block) if finder.boundary else True
+    mapped &= inside
     if mapped.any():
         finder.mapped.write(block, mapped)
     return _BlockCensus(
         mapped_per_cell=position.cell_counts(mapped),
         water_per_cell=position.cell_counts(surface.water[inner]),
-        seen_pixels=int(surface.seen[inner].sum()),
+        seen_pixels=int((surface.seen[inner] & inside).sum()),
         clear_by_year=[int(np.count_nonzero(year.max(axis=0)[inner] * mapped)) for year in counts],
     )
 

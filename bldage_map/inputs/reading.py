@@ -22,6 +22,7 @@ from bldage_map.inputs.cached import cached_labels, cached_mask
 from bldage_map.labels.masks import Mask
 from bldage_map.labels.rasters import LabelRaster
 from bldage_map.labels.reading import NO_IMAGERY, Labels, read_labels, require_classed
+from bldage_map.products.boundary import Boundary
 from bldage_map.settings.breaks import BREAKS_TAG, Breaks
 from bldage_map.settings.files import SHOTS, SOURCE
 from bldage_map.settings.inputs import InputFiles, SourceFiles
@@ -37,6 +38,7 @@ class Inputs:
     breaks: Breaks
     shots: Labels | None
     mask: Mask | None
+    boundary: Boundary | None
     source: SourceCity | None
     seconds: float
 
@@ -53,6 +55,9 @@ class Inputs:
     @property
     def answered_pixels(self) -> PixelNumbers:
         return np.union1d(self.shots.pixels, self.shots.unbuilt) if self.shots else NO_PIXELS
+
+    def within_boundary(self, pixels: PixelNumbers) -> PixelNumbers:
+        return pixels[self.boundary.holds(pixels)] if self.boundary else pixels
 
     def seen_in(self, city: City, runner: Runner) -> Inputs:
         """The inputs without the shots that turn out to have no imagery."""
@@ -85,7 +90,7 @@ def read_inputs(
     started = time.perf_counter()
     stack = read_stack(files.city)
     last_year = stack.years[-1]
-    shots = mask = source = None
+    shots = mask = boundary = source = None
     with noting(problems):
         require_enough_years(stack.years, stack.name)
     with noting(problems):
@@ -97,9 +102,20 @@ def read_inputs(
     with noting(problems):
         mask = cached_mask(files.mask, stack.grid, cache) if files.mask else None
     with noting(problems):
+        boundary = Boundary.open(files.boundary, stack.grid) if files.boundary else None
+    with noting(problems):
         source = _read_source(files.source, breaks, cache) if files.source else None
     seconds = time.perf_counter() - started
-    return Inputs(files=files, stack=stack, breaks=breaks, shots=shots, mask=mask, source=source, seconds=seconds)
+    return Inputs(
+        files=files,
+        stack=stack,
+        breaks=breaks,
+        shots=shots,
+        mask=mask,
+        boundary=boundary,
+        source=source,
+        seconds=seconds,
+    )
 
 
 def _read_source(files: SourceFiles, city_breaks: Breaks, cache: Cache) -> SourceCity:

@@ -17,7 +17,7 @@ from bldage_map.arrays import Array
 from bldage_map.products.charts import Series, line_chart
 from bldage_map.products.legend import Colour, class_colours, hex_colour
 from bldage_map.products.pages import render
-from bldage_map.products.stored import KEPT_LABEL_PERCENT, StoredMap
+from bldage_map.products.stored import KEPT_LABEL_PERCENT, StoredMap, adjusts_areas
 
 MAX_PICTURE_PIXELS = 4_500_000
 # Lightness alone carries the order.
@@ -37,7 +37,7 @@ def write_report(path: Path, stored: StoredMap, record: dict[str, Any], assessme
         "report.html",
         record=record,
         assessment=assessment,
-        adjusted=assessment is not None and assessment["random_sample"],
+        adjusted=assessment is not None and adjusts_areas(assessment),
         percent_interval=partial(_with_interval, scale=100, form="{:.1f}%", most=1),
         km2_interval=partial(_with_interval, scale=0.01, form="{:,.2f}", most=math.inf),
         title=Path(record["inputs"][0]["name"]).stem,

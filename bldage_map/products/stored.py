@@ -16,6 +16,7 @@ from bldage_map.errors import InputError
 from bldage_map.grid import Grid, Window
 from bldage_map.imagery.sources import RasterFile
 from bldage_map.labels.masks import PixelSet
+from bldage_map.products.boundary import Boundary
 from bldage_map.products.outputs import MapFiles
 from bldage_map.settings.breaks import BREAKS_TAG, Breaks
 from bldage_map.urls import is_remote, without_secrets
@@ -41,6 +42,11 @@ def read_json(path: Path, run: str | None = None) -> dict[str, Any] | None:
     if not (isinstance(content, dict) and {"format", "run"} <= content.keys()):
         return None
     return content if run in (None, content["run"]) else None
+
+
+def adjusts_areas(assessment: Mapping[str, Any]) -> bool:
+    """Whether an assessment speaks for the whole map."""
+    return bool(assessment.get("random_sample")) and not assessment.get("boundary")
 
 
 def _migrate_tags(tags: Mapping[str, str]) -> dict[str, str]:
@@ -101,9 +107,9 @@ class StoredMap:
 
     @property
     def error_rates(self) -> Array | None:
-        """The (mapped, true) shares that adjust areas. Only a random sample gives them."""
+        """The (mapped, true) shares that adjust areas. Only a random sample of the whole map gives them."""
         assessment = self.assessment
-        if assessment is None or not assessment["random_sample"]:
+        if assessment is None or not adjusts_areas(assessment):
             return None
         return np.array(assessment["true_class_given_mapped"])
 
@@ -116,18 +122,20 @@ class StoredMap:
             )
         return raster
 
-    def mapped_windows(self) -> Iterator[tuple[Window, Array]]:
+    def mapped_windows(self, boundary: Boundary | None = None) -> Iterator[tuple[Window, Array]]:
         """Each window in which something is mapped, with its classes (from 1)."""
         for window in self.grid.window.split(_WINDOW, _WINDOW):
             classes = self.raster.read([0], window)[0]
+            if boundary:
+                classes *= boundary.read(window)
             if classes.any():
                 yield window, classes
 
-    def class_sizes(self) -> ClassSizes:
+    def class_sizes(self, boundary: Boundary | None = None) -> ClassSizes:
         class_count = self.breaks.class_count
         pixels = np.zeros(class_count, np.int64)
         hectares = np.zeros(class_count)
-        for window, classes in self.mapped_windows():
+        for window, classes in self.mapped_windows(boundary):
             counts = np.bincount(classes[classes != UNMAPPED] - 1, minlength=class_count)
             pixel_area = self.grid.pixel_area(window.row + window.height / 2, window.col + window.width / 2)
             pixels += counts

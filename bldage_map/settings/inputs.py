@@ -10,7 +10,7 @@ from typing import Any
 
 from bldage_map.errors import InputError
 from bldage_map.settings.breaks import Breaks
-from bldage_map.settings.files import MASK, SHOTS, SOURCE, ImageryFile, LabelFile
+from bldage_map.settings.files import BOUNDARY, MASK, SHOTS, SOURCE, ImageryFile, LabelFile
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,22 +45,25 @@ class InputFiles:
     city: ImageryFile
     shots: tuple[LabelFile, ...]
     mask: LabelFile | None
+    boundary: LabelFile | None
     source: SourceFiles | None
 
     @classmethod
     def of(cls, city: Any, shots: Any, keywords: Mapping[str, Any]) -> InputFiles:
         """From the keywords that the command line, the API and a manifest have in common."""
         mask = keywords.get("mask")
+        boundary = keywords.get("boundary")
         return cls(
             city=ImageryFile.of(city, keywords),
             shots=LabelFile.several(shots, SHOTS, keywords),
             mask=None if mask is None else LabelFile.of(mask, MASK, keywords),
+            boundary=None if boundary is None else LabelFile.of(boundary, BOUNDARY, keywords),
             source=SourceFiles.of(keywords),
         )
 
     @property
     def labels(self) -> list[LabelFile]:
-        others = [self.mask, self.source.labels if self.source else None]
+        others = [self.mask, self.boundary, self.source.labels if self.source else None]
         return [*self.shots, *filter(None, others)]
 
     @property

@@ -43,6 +43,9 @@ class FileOptions(ImageryOptions, total=False):
     mask: LabelInput | None
     mask_layer: str | None
     mask_crs: str | None
+    boundary: LabelInput | None
+    boundary_layer: str | None
+    boundary_crs: str | None
     source: ImageryInput | tuple[ImageryInput, LabelInput] | None
     source_years: str | Sequence[int] | None
     source_bands: str | Sequence[str] | None
