@@ -10,10 +10,12 @@ from bldage_map.estimators.years.scale import YearRanges, YearScale
 
 _WANTED_COVER = 0.8
 # A range holds both of its end years whole, so it covers 80% with somewhat more than a tenth left out at each end.
-RANGE_TAIL = 0.125
+RANGE_TAIL = 0.145
 _TAILS = np.linspace(0.01, 0.35, 18)
 # The shots' own cover counts as much as the expected one once they are this many.
 _PRIOR_SHOTS = 150
+# Probabilities that suit the choice of a class are too sharp for years, whose errors cost by their size.
+_SOFTENING = 0.8
 # Where a label allows several classes, the map is never quite certain.
 _NEARLY_CERTAIN = 0.99
 
@@ -22,7 +24,7 @@ def year_values(
     probabilities: Probabilities, timing: Array, classes: Classes, scale: YearScale, tail: float
 ) -> dict[str, Array]:
     """The rule can choose a class that is unlikely but rare. The range then stretches to reach it."""
-    low, median, high = year_quantiles(probabilities, timing, scale, np.array([tail, 0.5, 1 - tail]))
+    low, median, high = year_quantiles(_softened(probabilities), timing, scale, np.array([tail, 0.5, 1 - tail]))
     firsts, lasts = scale.class_years
     return {"year": median, "year_low": np.minimum(low, lasts[classes]), "year_high": np.maximum(high, firsts[classes])}
 
@@ -31,12 +33,17 @@ def fit_range_tail(
     probabilities: Probabilities, timing: Array, years: Array, weights: Array, scale: YearScale
 ) -> float:
     """The share of a distribution to leave out at each end, for ranges to hold 80% of the held-out shots' years."""
-    ends = year_quantiles(probabilities, timing, scale, np.concatenate([_TAILS, 1 - _TAILS[::-1]]))
+    ends = year_quantiles(_softened(probabilities), timing, scale, np.concatenate([_TAILS, 1 - _TAILS[::-1]]))
     lows, highs = np.split(ends, 2)
     held = ((lows <= years) & (years <= highs[::-1])) @ weights
     expected = _WANTED_COVER + 2 * (RANGE_TAIL - _TAILS)
     cover = (held + _PRIOR_SHOTS * expected) / (weights.sum() + _PRIOR_SHOTS)
     return float(np.interp(-_WANTED_COVER, -cover, _TAILS))
+
+
+def _softened(probabilities: Probabilities) -> Probabilities:
+    softened = probabilities.astype(np.float32) ** np.float32(_SOFTENING)
+    return np.asarray(softened / softened.sum(axis=0))
 
 
 def within_labels(values: dict[str, Array], ranges: YearRanges, classes: Classes, scale: YearScale) -> dict[str, Array]:

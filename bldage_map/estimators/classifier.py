@@ -221,7 +221,7 @@ def _fixed_pool(anchor: Anchor, learners: Learners, shots: Shots) -> Pool:
     if learners.years:
         weights += learners.years.blend_weights(shots_per_class)
     half_weight_at = learners.pooling.anchor_shots if anchor.models else 0
-    anchor_weight = half_weight_at / (half_weight_at + shots_per_class) if weights else 1.0
+    anchor_weight = half_weight_at / max(half_weight_at + shots_per_class, 1e-9) if weights else 1.0
     # With neither a shot nor a source, nothing is known of a class.
     known = learners.taught | (np.bincount(shots.classes, minlength=anchor.class_count) > 0)
     return Pool(

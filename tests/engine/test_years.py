@@ -42,7 +42,7 @@ def test_the_year_raster_agrees_with_the_classes_the_shots_and_the_truth(mapped,
         assert [list(values) for values in raster.sample(shots.get_coordinates().to_numpy())] == [
             [built] * 3 for built in shots.year
         ]
-    classes = read(mapped.path)
+    classes = read(mapped.path).astype(int)
     assert np.array_equal(year > 0, classes > 0)
     assert ((low <= year) & (year <= high)).all()
     firsts, lasts = Breaks().bounds(YEARS[-1])

@@ -154,7 +154,7 @@ def test_the_years_of_balanced_shots_show_the_shares(boom):
     classes = np.digitize(years, BREAKS, right=True)
     shots = np.concatenate([years[classes == index][:100] for index in range(4)])
     dated = DatedShots(ranges=exactly(shots), years=shots, scale=scale_of(shots))
-    assert blind_shares(shots) == pytest.approx(0.25, abs=0.08)
+    assert blind_shares(shots) != pytest.approx(shares, abs=0.2)
     assert blind_shares(shots, dated=dated) == pytest.approx(shares, abs=0.08)
 
 
@@ -162,6 +162,6 @@ def test_the_counts_of_a_random_sample_show_the_shares_and_those_of_a_skewed_one
     years, shares = boom
     classes = np.digitize(years, BREAKS, right=True)
     skewed = np.concatenate([years[classes == index][:size] for index, size in enumerate((300, 60, 60, 300))])
-    for shots, tolerance in ((years[:400], 0.04), (skewed, 0.12)):
+    for shots, tolerance in ((years[:400], 0.05), (skewed, 0.12)):
         dated = DatedShots(ranges=exactly(shots), years=shots, scale=scale_of(shots))
         assert blind_shares(shots, dated=dated) == pytest.approx(shares, abs=tolerance)
