@@ -24,7 +24,7 @@ Bounds = tuple[float, float, float, float]
 _OUTLINE_POINTS_A_SIDE = 21
 # An edge this share of a pixel past a boundary is rounding error, and claims no further pixel.
 _EDGE_TOLERANCE = 1e-3
-_LANDSAT_PIXEL_METRES = 30
+LANDSAT_PIXEL_METRES = 30
 _LANDSAT_EDGE_METRES = 15
 
 
@@ -266,7 +266,7 @@ def utm_crs(longitude: float) -> str:
 
 def landsat_grid(bounds: Bounds, crs: str) -> Grid:
     """The 30 m grid over `bounds` whose edges lie where Landsat's do, at 15 modulo 30."""
-    size = _LANDSAT_PIXEL_METRES
+    size = LANDSAT_PIXEL_METRES
     offset = _LANDSAT_EDGE_METRES
     in_pixels = [(edge - offset) / size for edge in bounds]
     left, bottom = (math.floor(edge + 1e-6) for edge in in_pixels[:2])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
@@ -10,6 +11,7 @@ import numpy as np
 
 from bldage_map.arrays import NO_PIXELS, PixelNumbers, hashed_subset
 from bldage_map.errors import InputError
+from bldage_map.grid import Grid
 from bldage_map.imagery.landsat import BANDS
 from bldage_map.imagery.stack import Stack
 from bldage_map.inputs.checks import input_warnings, require_something_to_learn_from
@@ -46,6 +48,8 @@ class Inspection:
         For each reason, a few of the dropped shots.
     path : Path or None
         The list of the shots, if one was written.
+    averaged_to_metres : float or None
+        The size to which pixels finer than Landsat's are averaged.
     share_read : float
         The share of the stack that the clear shares, and the shots without imagery, come from. With an output,
         it takes in every shot.
@@ -57,6 +61,7 @@ class Inspection:
     height: int
     crs: str
     pixel_metres: float
+    averaged_to_metres: float | None
     years: list[int]
     bands: list[str]
     observations_by_year: list[int]
@@ -146,10 +151,11 @@ def inspect_city(
     return Inspection(
         city=stack.name,
         files=len(stack.rasters),
-        width=stack.grid.width,
-        height=stack.grid.height,
+        width=stack.own_grid.width,
+        height=stack.own_grid.height,
         crs=stack.grid.crs_name,
-        pixel_metres=round(stack.grid.pixel_area() ** 0.5, 1),
+        pixel_metres=_pixel_metres(stack.own_grid),
+        averaged_to_metres=None if stack.grid == stack.own_grid else _pixel_metres(stack.grid),
         years=list(stack.years),
         bands=list(BANDS),
         observations_by_year=[sum(each.year == year for each in stack.observations) for year in stack.years],
@@ -168,6 +174,10 @@ def inspect_city(
         warnings=input_warnings(replace(inputs, shots=kept), model.recipe),
         problems=problems,
     )
+
+
+def _pixel_metres(grid: Grid) -> float:
+    return round(math.sqrt(grid.pixel_area()), 1)
 
 
 def _placed_shots(inputs: Inputs) -> list[PlacedLabels]:

@@ -69,7 +69,7 @@ def stage_map(
     with model:
         inputs = model.read(files)
         publication.protect(inputs.paths)
-        write_zones = _zone_writer(zones, inputs.stack.grid) if zones else None
+        write_zones = _zone_writer(zones, inputs.stack.own_grid) if zones else None
         result = model.fit(inputs).predict()
         # Overviews add about what compression saves.
         bands = sum(len(raster.band_names) for raster in rasters_of(result))

@@ -30,6 +30,7 @@ from bldage_map.fingerprints import code_digest, digest
 from bldage_map.inputs.checks import require_something_to_learn_from
 from bldage_map.inputs.reading import Inputs, read_inputs
 from bldage_map.labels.masks import PixelSet
+from bldage_map.products.enlarging import map_on_own_grid, record_on_own_grid
 from bldage_map.products.record import FitRecord
 from bldage_map.public import public
 from bldage_map.recipes import RecipeInput, load_recipe
@@ -151,7 +152,7 @@ class AgeModel:
 
         run = digest(key, self.class_shares, code_digest())
         record = record_fit(age_map, sample, space, inputs, recipe, seconds=runner.seconds, run=run)
-        self._fit = _Fit(inputs=inputs, city=city, age_map=age_map, record=record)
+        self._fit = _Fit(inputs=inputs, city=city, age_map=age_map, record=record_on_own_grid(record, inputs.stack))
         return self
 
     def predict(self) -> xr.Dataset:
@@ -166,7 +167,8 @@ class AgeModel:
             there.
         """
         fit = self._fitted()
-        result = as_dataset(fit.age_map, fit.inputs.class_names, tile_side(self.computing.tile_size))
+        side = tile_side(self.computing.tile_size)
+        result = map_on_own_grid(as_dataset(fit.age_map, fit.inputs.class_names, side), fit.inputs.stack, side)
         return attach_record(result, fit.record, fit.inputs, self.computing)
 
     @property

@@ -51,7 +51,9 @@ def source_name(inputs: Inputs, recipe: Recipe) -> str:
 
 def announce(inputs: Inputs, recipe: Recipe, reporter: Reporter) -> None:
     stack = inputs.stack
-    size = f"{stack.grid.width:,} x {stack.grid.height:,} pixels"
+    size = f"{stack.own_grid.width:,} x {stack.own_grid.height:,} pixels"
+    if stack.grid != stack.own_grid:
+        size += f" (averaged to {stack.grid.pixel_area() ** 0.5:.0f} m, as Landsat holds nothing finer)"
     years = f"{len(stack.years)} years from {stack.years[0]} to {stack.years[-1]}"
     reporter.note(f"Imagery: {size}, {years}, {stack.units_name}")
     if inputs.shots:
@@ -120,9 +122,10 @@ def record_fit(
 
 def attach_record(result: xr.Dataset, record: FitRecord, inputs: Inputs, computing: Computing) -> xr.Dataset:
     """Give a Dataset what `write_map` needs. Its attributes are plain, so that it can be saved as NetCDF or Zarr."""
-    result.attrs[CRS_ATTRIBUTE] = inputs.stack.grid.crs
-    result.attrs[TRANSFORM_ATTRIBUTE] = list(inputs.stack.grid.transform[:6])
-    result.attrs[SHAPE_ATTRIBUTE] = list(inputs.stack.grid.window.shape)
+    grid = inputs.stack.own_grid
+    result.attrs[CRS_ATTRIBUTE] = grid.crs
+    result.attrs[TRANSFORM_ATTRIBUTE] = list(grid.transform[:6])
+    result.attrs[SHAPE_ATTRIBUTE] = list(grid.window.shape)
     result.attrs[RECORD_ATTRIBUTE] = record.to_json()
     # A Dataset's own encoding does not survive `where`; a coordinate's does.
     result[CLASS_DIMENSION].encoding[COMPUTING_ENCODING] = computing

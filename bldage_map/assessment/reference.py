@@ -213,7 +213,12 @@ def _trained_the_map(pixels: PixelNumbers, stored: StoredMap) -> Flags:
             f"{stored.files.record} is missing or from another run, and only it says which points trained the map. "
             "Keep a map's files together."
         )
-    shots = [row * stored.grid.width + col for row, col, *_ in record["training_shots"] + record["not_buildings"]]
+    # A shot taught with all the pixels that were averaged around it.
+    side = record.get("pixels_averaged", 1)
+    offsets = np.arange(side) - side // 2
+    around = (offsets[:, None] * stored.grid.width + offsets).ravel()
+    middles = [row * stored.grid.width + col for row, col, *_ in record["training_shots"] + record["not_buildings"]]
+    shots = np.add.outer(middles, around)
     confidence = stored.values_at(pixels, stored.companion(stored.files.confidence))
     return np.asarray(np.isin(pixels, shots) | (confidence == KEPT_LABEL_PERCENT))
 

@@ -46,6 +46,8 @@ def _print_report(result: Inspection) -> None:
     click.echo(
         f"Files: {result.files}. Bands: {', '.join(result.bands)}. Units: {result.units} (from {result.units_from})."
     )
+    if result.averaged_to_metres:
+        click.echo(f"Pixels are averaged to {result.averaged_to_metres:g} m, as Landsat holds nothing finer.")
     if max(result.observations_by_year) > 1:
         click.echo(f"Composites prefer the months {', '.join(map(str, result.season_months))}.")
     sensors = result.sensors or [""] * len(result.years)

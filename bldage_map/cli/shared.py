@@ -116,6 +116,7 @@ mask_options = together(
     topic(
         "Where buildings are (default: detected from the imagery)",
         ("--mask", "FILE", "Footprints, or a raster that is non-zero on buildings."),
+        ("--mask-values", "VALUES", "The raster's values that mean a building, like 50 or 22-24."),
         ("--mask-layer", "NAME", "As --layer."),
         ("--mask-crs", "CRS", "As --shots-crs."),
     ),

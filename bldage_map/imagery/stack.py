@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -72,6 +72,15 @@ class Stack:
     @cached_property
     def years(self) -> tuple[int, ...]:
         return tuple(sorted({observation.year for observation in self.observations}))
+
+    @property
+    def own_grid(self) -> Grid:
+        """The grid of the imagery as it came, and of its map."""
+        return self.grid
+
+    def of_years(self, years: Collection[int]) -> Stack:
+        """The stack of only these years."""
+        return replace(self, observations=tuple(view for view in self.observations if view.year in years))
 
     @cached_property
     def rasters(self) -> tuple[Raster, ...]:

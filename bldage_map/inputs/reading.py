@@ -16,15 +16,17 @@ from bldage_map.engine.runner import Runner
 from bldage_map.engine.source import SourceCity
 from bldage_map.engine.survey import City
 from bldage_map.errors import InputError
+from bldage_map.imagery.averaging import at_landsat_scale
 from bldage_map.imagery.opening import read_stack, require_enough_years
 from bldage_map.imagery.stack import Stack
 from bldage_map.inputs.cached import cached_labels, cached_mask
-from bldage_map.labels.masks import Mask
+from bldage_map.inputs.mask_checks import require_buildings
+from bldage_map.labels.masks import Mask, RasterMask
 from bldage_map.labels.rasters import LabelRaster
 from bldage_map.labels.reading import NO_IMAGERY, Labels, read_labels, require_classed
 from bldage_map.products.boundary import Boundary
 from bldage_map.settings.breaks import BREAKS_TAG, Breaks
-from bldage_map.settings.files import SHOTS, SOURCE
+from bldage_map.settings.files import SHOTS, SOURCE, LabelFile
 from bldage_map.settings.inputs import InputFiles, SourceFiles
 from bldage_map.spelling import for_caller
 
@@ -88,7 +90,7 @@ def read_inputs(
     Unless the recipe `keeps_ranges`, shots whose years span classes are set aside.
     """
     started = time.perf_counter()
-    stack = read_stack(files.city)
+    stack = at_landsat_scale(read_stack(files.city))
     last_year = stack.years[-1]
     shots = mask = boundary = source = None
     with noting(problems):
@@ -100,7 +102,7 @@ def read_inputs(
             labels = read_labels(list(files.shots), stack.grid, breaks, last_year)
             shots = labels if keeps_ranges else require_classed(labels, SHOTS)
     with noting(problems):
-        mask = cached_mask(files.mask, stack.grid, cache) if files.mask else None
+        mask = _read_mask(files.mask, stack, shots, cache) if files.mask else None
     with noting(problems):
         boundary = Boundary.open(files.boundary, stack.grid) if files.boundary else None
     with noting(problems):
@@ -118,8 +120,16 @@ def read_inputs(
     )
 
 
+def _read_mask(file: LabelFile, stack: Stack, shots: Labels | None, cache: Cache) -> Mask:
+    mask = cached_mask(file, stack.grid, cache)
+    # Values that the user has named are meant.
+    if isinstance(mask, RasterMask) and not file.values:
+        require_buildings(mask.raster, file.name, stack, shots.pixels if shots else NO_PIXELS)
+    return mask
+
+
 def _read_source(files: SourceFiles, city_breaks: Breaks, cache: Cache) -> SourceCity:
-    stack = read_stack(files.imagery)
+    stack = at_landsat_scale(read_stack(files.imagery))
     require_enough_years(stack.years, stack.name)
     breaks = files.breaks or _recorded_breaks(files, stack) or city_breaks
     if breaks.class_count != city_breaks.class_count:

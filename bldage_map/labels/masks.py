@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
+import geopandas as gpd
 import numpy as np
+import shapely
+from pyproj import Geod
 
 from bldage_map.arrays import Array, Flags, Indexes, PixelNumbers
+from bldage_map.errors import InputError
 from bldage_map.fingerprints import digest
-from bldage_map.grid import Grid, Window
+from bldage_map.grid import DEGREES, Grid, Window
 from bldage_map.labels.coverage import MIN_COVER
 from bldage_map.labels.dating import KEPT
 from bldage_map.labels.placing import cover_features, raster_elsewhere
@@ -20,6 +24,10 @@ from bldage_map.labels.vectors import read_features
 from bldage_map.settings.files import LabelFile
 
 _READ_SIDE = 512
+_MEASURED_POLYGONS = 1000
+# A polygon's width is taken as four times its area over its perimeter, which is the side of a square.
+_WIDEST_BUILDING_METRES = 400
+_LARGEST_BUILDING_SQUARE_METRES = 750_000
 
 
 class Mask(Protocol):
@@ -91,10 +99,40 @@ def read_mask(file: LabelFile, grid: Grid) -> Mask:
         raster = LabelRaster.open(file, grid)
         mask = RasterMask(raster)
         if not any(mask.read(window).any() for window in raster.windows()):
+            if file.values and raster.windows():
+                raise InputError(f"{file.name} has none of the --mask-values within the imagery. Check them.")
             raise raster_elsewhere(file, raster)
         return mask
+    if file.values:
+        raise InputError(f"--mask-values is for a raster, and {file.name} is not one. Leave it out.")
     features, _ = read_features(file)
+    _refuse_outlines(features, file)
     entries, _ = cover_features(features, grid, file)
     standing = entries.of_features(retired_records(features) == KEPT)
     pixels = np.union1d(standing.covered_pixels(), standing.own_pixels())
     return PixelSet(pixels, grid.width)
+
+
+def _refuse_outlines(features: gpd.GeoDataFrame, file: LabelFile) -> None:
+    """Merged footprints and street blocks can be large too, but are thin for their area."""
+    parts = features.geometry.explode()
+    polygons = parts[parts.geom_type == "Polygon"]
+    areas = shapely.area(polygons.to_numpy())
+    # Only the largest are measured on the ground, as a register has millions.
+    largest = np.argsort(-np.nan_to_num(areas))[:_MEASURED_POLYGONS]
+    ellipsoid = Geod(ellps="WGS84")
+    wide_area = 0.0
+    wide_square_metres = 0.0
+    for area, polygon in zip(areas[largest], polygons.iloc[largest].to_crs(DEGREES), strict=True):
+        rings = np.abs([ellipsoid.polygon_area_perimeter(*ring.xy) for ring in shapely.get_rings(polygon)])
+        if not len(rings):
+            continue
+        square_metres = rings[0, 0] - rings[1:, 0].sum()
+        if 4 * square_metres > _WIDEST_BUILDING_METRES * rings[:, 1].sum():
+            wide_area += area
+            wide_square_metres += square_metres
+    if wide_square_metres > _LARGEST_BUILDING_SQUARE_METRES and wide_area > np.nansum(areas) / 2:
+        raise InputError(
+            f"{file.name} holds outlines or districts, not buildings: most of its area is in polygons over "
+            f"{_WIDEST_BUILDING_METRES} m wide. Give it as --boundary, and the buildings inside it are found."
+        )

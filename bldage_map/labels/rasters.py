@@ -14,6 +14,7 @@ from bldage_map.grid import Grid, Window
 from bldage_map.imagery.alignment import read_aligned
 from bldage_map.imagery.discovery import open_source
 from bldage_map.imagery.sources import Raster
+from bldage_map.labels.selection import SelectedCells
 from bldage_map.settings.files import LabelFile
 from bldage_map.settings.keywords import RasterInput
 
@@ -39,6 +40,8 @@ class LabelRaster:
         band_count = len(source.header.layer_names)
         if band_count > 1:
             raise InputError(f"{file.name} has {band_count} bands. The {file.role.name} must be a raster of one band.")
+        if file.values:
+            source = SelectedCells(source=source, ranges=file.values)
         return cls(source=source, grid=grid, samples_per_side=_samples_per_side(source.header.grid, grid))
 
     def windows(self) -> list[Window]:

@@ -104,6 +104,7 @@ class FitRecord:
     seconds: dict[str, float]
     warnings: list[str]
     run: str
+    pixels_averaged: int = 1
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=str)

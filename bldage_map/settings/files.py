@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, SkipValidation, StrictBool, field_v
 
 from bldage_map.errors import InputError, require_utf8_name
 from bldage_map.settings.base import Settings
-from bldage_map.settings.lists import parse_season, parse_years, split_list
+from bldage_map.settings.lists import ValueRanges, parse_season, parse_value_ranges, parse_years, split_list
 from bldage_map.spelling import flag, reject_unknown
 from bldage_map.urls import is_remote, without_secrets
 
@@ -93,6 +93,7 @@ class LabelFile(Settings):
     x_field: str | None = None
     y_field: str | None = None
     geometry_field: str | None = None
+    values: Annotated[ValueRanges, BeforeValidator(parse_value_ranges)] = ()
     shares_options: bool = False
 
     @classmethod
@@ -106,6 +107,8 @@ class LabelFile(Settings):
             "y_field": "y_field",
             "geometry_field": "geometry_field",
         }
+        if role == MASK:
+            names["values"] = "mask_values"
         keywords = keywords or {}
         given = {key: keywords[keyword] for key, keyword in names.items() if _is_set(keywords.get(keyword))}
         if isinstance(data, dict):

@@ -53,6 +53,8 @@ class InputFiles:
         """From the keywords that the command line, the API and a manifest have in common."""
         mask = keywords.get("mask")
         boundary = keywords.get("boundary")
+        if mask is None and keywords.get("mask_values") is not None:
+            raise InputError("--mask-values describes a raster of buildings. Give that as --mask.")
         return cls(
             city=ImageryFile.of(city, keywords),
             shots=LabelFile.several(shots, SHOTS, keywords),

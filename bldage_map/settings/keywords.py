@@ -41,6 +41,7 @@ class FileOptions(ImageryOptions, total=False):
     y_field: str | None
     geometry_field: str | None
     mask: LabelInput | None
+    mask_values: str | float | Sequence[float] | None
     mask_layer: str | None
     mask_crs: str | None
     boundary: LabelInput | None

@@ -9,8 +9,10 @@ from collections.abc import Iterable
 from bldage_map.errors import InputError
 
 WHOLE_YEAR = frozenset(range(1, 13))
+ValueRanges = tuple[tuple[float, float], ...]
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e-?\d\d?)?")
+_VALUE_RANGE = re.compile(r"(-?\d+\.?\d*)(?:-(\d+\.?\d*))?")
 _YEAR = r"19[789]\d|20\d\d"
 _YEAR_RUN = re.compile(rf"({_YEAR})(?:-({_YEAR})(?:[:/]([1-9]\d?))?)?")
 
@@ -49,15 +51,34 @@ def parse_whole_numbers(given: object) -> list[int] | None:
     return [int(number) for number in numbers]
 
 
+def _split_runs(given: object) -> list[str]:
+    """The items of a list, with a bare hyphen between the ends of each run."""
+    return split_list(re.sub(r"(?<=\d)\s*(?:[-\u2013]|\.\.)\s*", "-", given) if isinstance(given, str) else given)
+
+
+def parse_value_ranges(given: object) -> ValueRanges:
+    """A raster's values and ranges of them, each as its lowest and highest.
+
+    >>> parse_value_ranges("50, 22 - 24"), parse_value_ranges(0)
+    (((50.0, 50.0), (22.0, 24.0)), ((0.0, 0.0),))
+    """
+    ranges = []
+    for item in _split_runs(given):
+        ends = _VALUE_RANGE.fullmatch(item)
+        if not ends or float(ends[2] or ends[1]) < float(ends[1]):
+            raise ValueError("It must be numbers or rising ranges, like 1 or 22-24,50")
+        ranges.append((float(ends[1]), float(ends[2] or ends[1])))
+    return tuple(ranges)
+
+
 def parse_years(given: object) -> tuple[int, ...]:
     """Years, and runs of years with an optional step.
 
     >>> parse_years("1985-1987, 1990"), parse_years("1985-1995:5")
     ((1985, 1986, 1987, 1990), (1985, 1990, 1995))
     """
-    joined = re.sub(r"\s*(?:[-\u2013]|\.\.)\s*", "-", given) if isinstance(given, str) else given
     years: list[int] = []
-    for item in split_list(joined):
+    for item in _split_runs(given):
         run = _YEAR_RUN.fullmatch(item.removesuffix(".0"))
         if not run or int(run[2] or run[1]) < int(run[1]):
             raise InputError(f"Cannot read the years {given!r}. Write 1984-2025, 1985-2010:5 or 1985,1990,2000.")

@@ -1,0 +1,174 @@
+"""A stack that was resampled finer than Landsat's 30 m, averaged back to about that size.
+
+Landsat holds nothing finer, and the method judges a pixel by how it differs from its neighbours.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+from affine import Affine
+
+from bldage_map.arrays import Array, Counts, Indexes, hashed_subset
+from bldage_map.fingerprints import digest
+from bldage_map.grid import LANDSAT_PIXEL_METRES, Grid, Window
+from bldage_map.imagery.landsat import BANDS
+from bldage_map.imagery.stack import Stack
+
+_READ_SIDE = 256
+_FEWEST_ROWS = 8
+# The search for the original lattice: its windows' side in averaged pixels, and how many of them it may try.
+_PROBE_SIDE = 32
+_MOST_PROBES = 64
+_ENOUGH_PROBES = 4
+# The original lattice leaves under this share of the variance that the worst one leaves.
+_CLEAR_LEAD = 0.8
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class AveragedStack(Stack):
+    """Each pixel is the mean of the clear ones among `factor` x `factor` pixels of the `fine` stack.
+
+    The first pixel begins `rows_before` and `cols_before` fine pixels outside that stack.
+    """
+
+    fine: Stack
+    factor: int
+    rows_before: int
+    cols_before: int
+
+    @classmethod
+    def of(cls, fine: Stack, factor: int) -> AveragedStack:
+        rows_before, cols_before = _original_lattice(fine, factor)
+        own = fine.grid
+        grid = Grid(
+            crs=own.crs,
+            transform=own.transform * Affine.translation(-cols_before, -rows_before) * Affine.scale(factor),
+            height=math.ceil((own.height + rows_before) / factor),
+            width=math.ceil((own.width + cols_before) / factor),
+        )
+        shared = {field.name: getattr(fine, field.name) for field in fields(Stack)}
+        shared["grid"] = grid
+        return cls(**shared, fine=fine, factor=factor, rows_before=rows_before, cols_before=cols_before)
+
+    @property
+    def own_grid(self) -> Grid:
+        return self.fine.grid
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.fine.fingerprint, self.grid)
+
+    @cached_property
+    def read_shape(self) -> tuple[int, int]:
+        height, width = self.fine.read_shape
+        if width >= self.own_grid.width:
+            return max(_FEWEST_ROWS, height // self.factor), self.grid.width
+        return _READ_SIDE, _READ_SIDE
+
+    def of_years(self, years: Collection[int]) -> Stack:
+        fine = self.fine.of_years(years)
+        return replace(self, fine=fine, observations=fine.observations)
+
+    def read(self, window: Window) -> Counts:
+        counts = np.zeros((len(self.years), len(BANDS), *window.shape), np.uint16)
+        part_shape = (math.ceil(side / self.factor) + 1 for side in self.fine.read_shape)
+        for part in window.split(*part_shape):
+            fine_window = Window(
+                part.row * self.factor - self.rows_before,
+                part.col * self.factor - self.cols_before,
+                part.height * self.factor,
+                part.width * self.factor,
+            )
+            for image, fine_image in zip(counts, self.fine.read(fine_window), strict=True):
+                image[(..., *part.within(window))] = _clear_means(fine_image, self.factor)
+        return counts
+
+    def averaged_lines(self) -> tuple[Indexes, Indexes]:
+        """The row that holds each of the fine stack's rows, and the same for columns."""
+        rows = (np.arange(self.own_grid.height) + self.rows_before) // self.factor
+        cols = (np.arange(self.own_grid.width) + self.cols_before) // self.factor
+        return rows, cols
+
+    def own_position(self, row: int, col: int) -> tuple[int, int]:
+        """The fine pixel in the middle of an averaged one."""
+        middle = self.factor // 2
+        own_row = np.clip(row * self.factor - self.rows_before + middle, 0, self.own_grid.height - 1)
+        own_col = np.clip(col * self.factor - self.cols_before + middle, 0, self.own_grid.width - 1)
+        return int(own_row), int(own_col)
+
+
+def at_landsat_scale(stack: Stack) -> Stack:
+    factor = averaging_factor(math.sqrt(stack.grid.pixel_area()))
+    return AveragedStack.of(stack, factor) if factor > 1 else stack
+
+
+def averaging_factor(pixel_metres: float) -> int:
+    """The whole factor that brings a pixel nearest to 30 m, by ratio.
+
+    >>> [averaging_factor(metres) for metres in (10, 15, 20, 25, 28.5, 60)]
+    [3, 2, 2, 1, 1, 1]
+    """
+    exact = LANDSAT_PIXEL_METRES / pixel_metres
+    if not 1 < exact < math.inf:
+        return 1
+    lower = math.floor(exact)
+    return lower if exact / lower < (lower + 1) / exact else lower + 1
+
+
+def _clear_means(image: Counts, factor: int) -> Array:
+    """Of one year's (band, y, x) counts, which are 0 where they are missing."""
+    clear = _block_sums(image.max(axis=0) > 0, factor)
+    means: Array = (_block_sums(image, factor) + clear // 2) // np.maximum(clear, 1)
+    return means
+
+
+def _block_sums(values: Array, factor: int) -> Array:
+    # Adding strided slices is several times quicker than reducing short axes.
+    down = np.zeros_like(values[..., ::factor, :], np.uint64)
+    for offset in range(factor):
+        down += values[..., offset::factor, :]
+    sums = np.zeros_like(down[..., ::factor])
+    for offset in range(factor):
+        sums += down[..., offset::factor]
+    return sums
+
+
+def _original_lattice(fine: Stack, factor: int) -> tuple[int, int]:
+    """How many rows and columns of its first Landsat pixel a stack lacks, or 0 where that cannot be told.
+
+    However a copy was interpolated, it varies least within the pixels that it was made from.
+    """
+    side = _PROBE_SIDE * factor
+    windows = [window for window in fine.grid.window.split(side, side) if min(window.shape) >= 2 * factor]
+    latest = fine.of_years(fine.years[-2:])
+    down = []
+    across = []
+    for index in hashed_subset(np.arange(len(windows)), _MOST_PROBES):
+        counts = latest.read(windows[index])
+        if not counts.any():
+            continue
+        brightness = np.where(counts.any(axis=1), counts.sum(axis=1), np.nan)
+        down.append(_variance_by_start(brightness.swapaxes(1, 2), factor))
+        across.append(_variance_by_start(brightness, factor))
+        if len(down) == _ENOUGH_PROBES:
+            break
+    return _lines_before(down, factor), _lines_before(across, factor)
+
+
+def _variance_by_start(values: Array, factor: int) -> list[float]:
+    """The variance within runs of `factor` values along the last axis, for each place at which runs may start."""
+    variances = np.lib.stride_tricks.sliding_window_view(values, factor, axis=-1).var(axis=-1)
+    run_count = variances.shape[-1] // factor
+    return [float(np.nansum(variances[..., start::factor][..., :run_count])) for start in range(factor)]
+
+
+def _lines_before(probes: list[list[float]], factor: int) -> int:
+    variances = np.reshape(probes, (-1, factor)).sum(axis=0)
+    if variances.min() >= _CLEAR_LEAD * variances.max():
+        return 0
+    return -int(variances.argmin()) % factor
