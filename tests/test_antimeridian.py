@@ -58,7 +58,8 @@ def test_a_mask_of_the_whole_world_covers_any_city(tmp_path, zone):
 
 @pytest.mark.parametrize("grid", [ON_UTM, GRIDS["Web Mercator"]], ids=["UTM", "Web Mercator"])
 def test_footprints_keep_both_halves(tmp_path, grid):
-    gpd.GeoDataFrame(geometry=[WEST, EAST], crs=4326).to_file(tmp_path / "mask.gpkg")
+    halls = shapely.intersection([WEST, EAST], shapely.box(-180, -16.8055, 180, -16.8045))
+    gpd.GeoDataFrame(geometry=halls, crs=4326).to_file(tmp_path / "mask.gpkg")
     mask = read_mask(LabelFile(data=tmp_path / "mask.gpkg", role=MASK), grid)
     assert at_both_ends(mask.read(grid.window), grid) == [True, True]
 

@@ -39,11 +39,13 @@ _GREENEST_SHARE = 0.1
 # An inverted mask holds open ground this many times as often as the rest does.
 _OPEN_GROUND_LEAD = 3
 _SHOT_REACH = 16
-_MOST_SHOTS = 40
+_SAMPLED_SHOTS = 40
 _FEWEST_SHOTS = 5
 # With less of the mask on any side, a shot lies in another district and says nothing.
 _SURROUNDING_COVER = 0.15
-_SHOTS_IN_GAPS = 2 / 3
+_MOST_SHOTS_SHARE = 2 / 3
+_CLEAR_LEAD = 0.05
+_LARGE_COVER = 0.25
 _MOST = 0.8
 
 
@@ -181,34 +183,63 @@ def _is_land_cover(sample: _MaskSample) -> bool:
 
 
 def _is_inverted(sample: _MaskSample) -> bool:
-    """It takes two signs of three: shots lie in the gaps, most ground is marked, and the marked ground is open."""
-    in_gaps = _shots_lie_in_gaps(sample.raster, sample.shots)
-    marks_most = sample.cover > 0.5
-    if in_gaps is False or not (in_gaps or marks_most):
+    """It takes two signs of three: the shots avoid the mask, it marks most ground, and the marked ground is open."""
+    shots = _cover_at_shots(sample.raster, sample.shots)
+    if shots.favour_mask:
         return False
-    return bool(in_gaps and marks_most) or _marks_open_ground(sample.ground)
+    marks_most = sample.cover > 0.5
+    if marks_most and shots.lie_in_gaps:
+        return True
+    avoid_large_mask = shots.miss_mask and sample.cover > _LARGE_COVER
+    return (marks_most or shots.lie_in_gaps or avoid_large_mask) and _marks_open_ground(sample.ground)
 
 
-def _shots_lie_in_gaps(raster: LabelRaster, shots: PixelNumbers) -> bool | None:
-    """Whether the ground at the shots is marked less than that around them. None if too few lie amid the mask."""
+@dataclass(frozen=True, kw_only=True)
+class _CoverAtShots:
+    """The marked share of each shot's pixel, of the eight beside it, and of the ground around it."""
+
+    own: Array
+    adjacent: Array
+    around: Array
+    is_amid_mask: Flags
+
+    @property
+    def miss_mask(self) -> bool:
+        return len(self.own) >= _FEWEST_SHOTS and bool(np.mean(self.own == 0) > _MOST_SHOTS_SHARE)
+
+    @property
+    def lie_in_gaps(self) -> bool:
+        is_in_gap = (self.own < self.around)[self.is_amid_mask]
+        return self._lead_of_adjacent < 0 and bool(is_in_gap.mean() > _MOST_SHOTS_SHARE)
+
+    @property
+    def favour_mask(self) -> bool:
+        return self._lead_of_adjacent > _CLEAR_LEAD
+
+    @property
+    def _lead_of_adjacent(self) -> float:
+        """A mask of the undated buildings lacks the shots too, but has their neighbours."""
+        if self.is_amid_mask.sum() < _FEWEST_SHOTS:
+            return 0
+        return float((self.adjacent - self.around)[self.is_amid_mask].mean())
+
+
+def _cover_at_shots(raster: LabelRaster, shots: PixelNumbers) -> _CoverAtShots:
     reach = _SHOT_REACH
-    own = []
-    adjacent = []
-    around = []
-    for pixel in shots[hashed_subset(shots, _MOST_SHOTS)].tolist():
+    chosen = shots[hashed_subset(shots, _SAMPLED_SHOTS)]
+    cover = np.empty((len(chosen), 2 * reach + 1, 2 * reach + 1))
+    for index, pixel in enumerate(chosen.tolist()):
         row, col = divmod(pixel, raster.grid.width)
-        window = Window(row, col, 1, 1).grown(reach)
-        cover = (raster.read(window) > 0).mean(axis=2)
-        sides = (cover[:reach], cover[-reach:], cover[:, :reach], cover[:, -reach:])
-        if min(side.mean() for side in sides) < _SURROUNDING_COVER:
-            continue
-        own.append(cover[reach, reach])
-        adjacent.append((cover[reach - 1 : reach + 2, reach - 1 : reach + 2].sum() - own[-1]) / 8)
-        around.append(cover.mean())
-    if len(own) < _FEWEST_SHOTS:
-        return None
-    # A mask of the undated buildings lacks the shots too, but has their neighbours.
-    return bool(np.mean(np.less(own, around)) > _SHOTS_IN_GAPS and np.mean(adjacent) < np.mean(around))
+        cover[index] = (raster.read(Window(row, col, 1, 1).grown(reach)) > 0).mean(axis=2)
+    own = cover[:, reach, reach]
+    near = cover[:, reach - 1 : reach + 2, reach - 1 : reach + 2]
+    sides = (cover[:, :reach], cover[:, -reach:], cover[..., :reach], cover[..., -reach:])
+    return _CoverAtShots(
+        own=own,
+        adjacent=(near.sum(axis=(1, 2)) - own) / 8,
+        around=cover.mean(axis=(1, 2)),
+        is_amid_mask=np.min([side.mean(axis=(1, 2)) for side in sides], axis=0) >= _SURROUNDING_COVER,
+    )
 
 
 def _marks_open_ground(ground: _Ground) -> bool:
@@ -220,8 +251,8 @@ def _marks_open_ground(ground: _Ground) -> bool:
 
 
 def _is_outline(sample: _MaskSample) -> bool:
-    """A mask of all the ground is taken to be meant."""
-    if sample.solid_share < 0.5:
+    """A mask that marks all of its own extent, or all of the imagery, is taken to be meant."""
+    if sample.cover > _NEARLY_ALL or sample.solid_share < 0.5:
         return False
     ground = sample.ground
     return bool(ground.lake.sum() > _NOTABLE_SHARE * ground.masked.sum()) and _leaves_imagery_out(sample)
