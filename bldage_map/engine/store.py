@@ -63,14 +63,18 @@ class Store:
 
     def _open(self, piece: Window) -> Array:
         try:
-            with self._path(piece).open("rb") as file:
+            with open(self._name(piece), "rb", buffering=0) as file:  # noqa: PTH123
                 content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         except FileNotFoundError:
             raise self._missing() from None
         return np.frombuffer(content, self.dtype).reshape(*self.layers, *piece.shape)
 
     def _path(self, piece: Window) -> Path:
-        return Path(self.folder, f"{piece.row}_{piece.col}")
+        return Path(self._name(piece))
+
+    def _name(self, piece: Window) -> str:
+        """Text, since making a Path takes as long as opening the file."""
+        return f"{os.fspath(self.folder)}{os.sep}{piece.row}_{piece.col}"
 
     def _missing(self) -> BldageError:
         return BldageError(

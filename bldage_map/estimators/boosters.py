@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,6 +15,10 @@ from bldage_map.estimators.probability import balanced_weights
 from bldage_map.estimators.protocol import Estimator, Model, Pixels, Training
 from bldage_map.estimators.tree_formats import LibraryForest, load_forest
 from bldage_map.settings.base import positive, within
+
+# OpenMP's threads spin while they wait for each other, which stalls for minutes when another process takes a core.
+# It reads this when it loads.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 class Trees(Estimator):

@@ -167,46 +167,66 @@ def _add_scaled(total: Array, values: Array, scale: np.float32) -> None:
         total[index] += scale * values[index]
 
 
-@kernel
 def _blur_at(planes: Array, rows: Indexes, cols: Indexes, taps: Array, out: Features) -> None:
-    """Means over the seen ground. Each run of pixels in one row is blurred down, and then across."""
+    """Means over the seen ground. Pixels that lie near each other in one row are blurred as one run."""
+    steps = np.diff(cols)
+    breaks_run = (np.diff(rows) != 0) | (steps <= 0) | (steps > 2 * len(taps))
+    run_edges = np.concatenate([[0], np.flatnonzero(breaks_run) + 1, [len(rows)]])
+    seen = np.empty((1, len(rows)), np.float32)
+    _blur_runs(planes[-1:], rows, cols, run_edges, taps, seen)
+    _blur_runs(planes[:-1], rows, cols, run_edges, taps, out)
+    out /= seen
+
+
+@kernel
+def _blur_runs(planes: Array, rows: Indexes, cols: Indexes, run_edges: Indexes, taps: Array, out: Array) -> None:
+    """A plane at a time, so that the rows that neighbouring runs share stay in the cache."""
     reach = len(taps) // 2
     down = np.empty(planes.shape[2], np.float32)
     across = np.empty(planes.shape[2], np.float32)
-    weight = np.empty(planes.shape[2], np.float32)
-    start = 0
-    while start < len(rows):
-        end = start + 1
-        while end < len(rows) and rows[end] == rows[start] and 0 < cols[end] - cols[end - 1] <= 2 * len(taps):
-            end += 1
-        left = cols[start] - reach
-        length = cols[end - 1] - cols[start] + 1
-        _blur_run(planes[-1], rows[start] - reach, left, taps, down, weight[:length])
-        for plane in range(len(out)):
-            _blur_run(planes[plane], rows[start] - reach, left, taps, down, across[:length])
-            for pixel in range(start, end):
-                place = cols[pixel] - cols[start]
-                out[plane, pixel] = across[place] / weight[place]
-        start = end
+    for index in range(len(planes)):
+        plane = planes[index]
+        for run in range(len(run_edges) - 1):
+            start = run_edges[run]
+            end = run_edges[run + 1]
+            left = cols[start]
+            _blur_run(plane, rows[start] - reach, left - reach, cols[end - 1] - left + 1, taps, down, across)
+            for pixel in range(np.uint64(start), np.uint64(end)):
+                out[index, pixel] = across[np.uint64(cols[pixel] - left)]
 
 
 @kernel
-def _blur_run(plane: Array, top: int, left: int, taps: Array, down: Array, out: Array) -> None:
-    """Unsigned indexes spare the checks for negative ones, so that the loops vectorise."""
-    length = np.uint64(len(out))
-    padded = np.uint64(len(out) + len(taps) - 1)
+def _blur_run(plane: Array, top: int, left: int, width: int, taps: Array, down: Array, out: Array) -> None:
+    """Two pairs of equal taps a pass, to spare loads and stores. Unsigned indexes let the loops vectorise."""
+    reach = len(taps) // 2
+    length = np.uint64(width)
+    padded = np.uint64(width + 2 * reach)
     first = np.uint64(left)
+    middle = np.uint64(top + reach)
     for col in range(padded):
-        down[col] = 0
-    for tap in range(len(taps)):
-        row = np.uint64(top + tap)
-        weight = taps[tap]
+        down[col] = taps[reach] * plane[middle, first + col]
+    for tap in range(0, reach, 2):
+        outer = taps[tap]
+        inner = taps[tap + 1] if tap + 1 < reach else np.float32(0)
+        above = np.uint64(top + tap)
+        nearer_above = np.uint64(top + tap + 1)
+        nearer_below = np.uint64(top + 2 * reach - tap - 1)
+        below = np.uint64(top + 2 * reach - tap)
         for col in range(padded):
-            down[col] += weight * plane[row, first + col]
+            at = first + col
+            farther = plane[above, at] + plane[below, at]
+            nearer = plane[nearer_above, at] + plane[nearer_below, at]
+            down[col] += outer * farther + inner * nearer
+
+    one = np.uint64(1)
     for col in range(length):
-        out[col] = 0
-    for tap in range(len(taps)):
-        shift = np.uint64(tap)
-        weight = taps[tap]
+        out[col] = taps[reach] * down[np.uint64(reach) + col]
+    for tap in range(0, reach, 2):
+        outer = taps[tap]
+        inner = taps[tap + 1] if tap + 1 < reach else np.float32(0)
+        before = np.uint64(tap)
+        after = np.uint64(2 * reach - tap)
         for col in range(length):
-            out[col] += weight * down[shift + col]
+            farther = down[before + col] + down[after + col]
+            nearer = down[before + one + col] + down[after - one + col]
+            out[col] += outer * farther + inner * nearer

@@ -48,7 +48,7 @@ def bell_below(values: Array, centres: Array, spreads: Array) -> Array:
 
 def bell_by_class(edges: Array, centres: Array, spreads: Array) -> Probabilities:
     """(class, pixel) shares of each bell, between the `edges` that part the classes."""
-    return np.diff(bell_below(edges[:, None], centres, spreads), axis=0, prepend=0, append=1)
+    return _shares_between(*(np.ascontiguousarray(values, np.float64) for values in (edges, centres, spreads)))
 
 
 def year_quantiles(probabilities: Probabilities, timing: Array, scale: YearScale, levels: Array) -> Array:
@@ -75,6 +75,19 @@ def _cumulative_of_all(deviations: Array) -> Array:
     out = np.empty_like(deviations)
     for index in range(len(out)):
         out[index] = _cumulative(deviations[index])
+    return out
+
+
+@kernel
+def _shares_between(edges: Array, centres: Array, spreads: Array) -> Array:
+    out = np.empty((len(edges) + 1, len(centres)))
+    out[-1] = 1
+    for edge in range(len(edges)):
+        for pixel in range(len(centres)):
+            out[edge, pixel] = _cumulative((edges[edge] - centres[pixel]) / spreads[pixel])
+    for edge in range(len(edges), 0, -1):
+        for pixel in range(len(centres)):
+            out[edge, pixel] -= out[edge - 1, pixel]
     return out
 
 

@@ -123,7 +123,10 @@ class Embedding:
     source_slope: Array
 
     def of(self, features: Features) -> Array:
-        own = features if len(features) == len(self.features) else features[self.features]
+        first = self.features[0]
+        last = self.features[-1]
+        # A slice spares a copy.
+        own = features[first : last + 1] if last - first < len(self.features) else features[self.features]
         return np.asarray(self.projection @ own - self.centre[:, None])
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage, special
@@ -71,12 +72,12 @@ class YearScale:
         """Each class's first and last year."""
         return self.first_year + self.class_starts[:-1], self.first_year + self.class_starts[1:] - 1
 
-    @property
+    @cached_property
     def class_edges(self) -> Array:
         """The scores between the classes."""
         return np.asarray(self.scores[self.class_starts[1:-1]])
 
-    @property
+    @cached_property
     def class_masses(self) -> Array:
         """The share of the labels' years in each class."""
         return np.asarray(np.diff(special.ndtr(self.class_edges), prepend=0, append=1))
@@ -113,7 +114,7 @@ class YearScale:
         years = np.interp(special.ndtri(low + luck * (high - low)), self.scores, self._moments)
         return np.asarray(np.clip(np.rint(years), ranges.low, ranges.high))
 
-    @property
+    @cached_property
     def _moments(self) -> Array:
         return self.first_year - 0.5 + np.arange(len(self.scores))
 

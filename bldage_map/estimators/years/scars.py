@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
 from bldage_map.arrays import Array, Probabilities
 from bldage_map.estimators.years.distribution import Timing, bell_below, bell_by_class
@@ -109,7 +109,8 @@ class Scars:
 
 def _signs(sightings: Array, timing: Array, scale: YearScale) -> tuple[Array, Array]:
     """How sharp each step is, and how much likelier its year is for this pixel than for any."""
-    sharpness = special.logit(np.clip(sightings[Sighting.STEP_SHARE], 0.01, 0.99))
+    share = np.clip(sightings[Sighting.STEP_SHARE], 0.01, 0.99)
+    sharpness = np.log(share / (1 - share))
     score = scale.score_at(sightings[Sighting.STEP_YEAR])
     spread = timing[Timing.SPREAD]
     deviation = (score - timing[Timing.MEAN]) / spread
