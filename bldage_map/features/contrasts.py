@@ -69,11 +69,17 @@ def own_contrasts(counts: Counts, relative: Calibration, years_by_period: Flags)
 
 
 def gather(planes: Array, rows: Indexes, cols: Indexes, taps: list[Array], out: Features) -> None:
-    """All the features of some pixels, in ascending rows, that lie the widest blur's reach inside the window."""
+    """All the features of some pixels that lie the widest blur's reach inside the window. Blurs are of seen ground."""
+    width = planes.shape[2]
+    flat = planes.reshape(len(planes), -1)
+    places = rows * width + cols
     own, *blurred = out.reshape(1 + len(taps), len(_OWN_NAMES), -1)
-    planes[:-1].reshape(len(own), -1).take(rows * planes.shape[2] + cols, axis=1, out=own, mode="clip")
+    flat[:-1].take(places, axis=1, out=own, mode="clip")
+    seen = np.empty((1, len(places)), np.float32)
     for weights, part in zip(taps, blurred, strict=True):
-        _blur_at(planes, rows, cols, weights, part)
+        _blur_at(flat[:-1], width, places, weights, part)
+        _blur_at(flat[-1:], width, places, weights, seen)
+        part /= seen
 
 
 @kernel
@@ -167,66 +173,29 @@ def _add_scaled(total: Array, values: Array, scale: np.float32) -> None:
         total[index] += scale * values[index]
 
 
-def _blur_at(planes: Array, rows: Indexes, cols: Indexes, taps: Array, out: Features) -> None:
-    """Means over the seen ground. Pixels that lie near each other in one row are blurred as one run."""
-    steps = np.diff(cols)
-    breaks_run = (np.diff(rows) != 0) | (steps <= 0) | (steps > 2 * len(taps))
-    run_edges = np.concatenate([[0], np.flatnonzero(breaks_run) + 1, [len(rows)]])
-    seen = np.empty((1, len(rows)), np.float32)
-    _blur_runs(planes[-1:], rows, cols, run_edges, taps, seen)
-    _blur_runs(planes[:-1], rows, cols, run_edges, taps, out)
-    out /= seen
-
-
 @kernel
-def _blur_runs(planes: Array, rows: Indexes, cols: Indexes, run_edges: Indexes, taps: Array, out: Array) -> None:
-    """A plane at a time, so that the rows that neighbouring runs share stay in the cache."""
+def _blur_at(planes: Array, width: int, places: Indexes, taps: Array, out: Features) -> None:
+    """All that lies between the first place and the last is blurred as one line, down and then across."""
     reach = len(taps) // 2
-    down = np.empty(planes.shape[2], np.float32)
-    across = np.empty(planes.shape[2], np.float32)
+    start = places.min()
+    length = places.max() - start + 1
+    down = np.empty(length + 2 * reach, np.float32)
+    across = np.empty(length, np.float32)
     for index in range(len(planes)):
-        plane = planes[index]
-        for run in range(len(run_edges) - 1):
-            start = run_edges[run]
-            end = run_edges[run + 1]
-            left = cols[start]
-            _blur_run(plane, rows[start] - reach, left - reach, cols[end - 1] - left + 1, taps, down, across)
-            for pixel in range(np.uint64(start), np.uint64(end)):
-                out[index, pixel] = across[np.uint64(cols[pixel] - left)]
+        _convolve(planes[index], start - reach, width, taps, down)
+        _convolve(down, reach, 1, taps, across)
+        for pixel in range(len(places)):
+            out[index, pixel] = across[np.uint64(places[pixel] - start)]
 
 
 @kernel
-def _blur_run(plane: Array, top: int, left: int, width: int, taps: Array, down: Array, out: Array) -> None:
-    """Two pairs of equal taps a pass, to spare loads and stores. Unsigned indexes let the loops vectorise."""
+def _convolve(line: Array, start: int, stride: int, taps: Array, out: Array) -> None:
     reach = len(taps) // 2
-    length = np.uint64(width)
-    padded = np.uint64(width + 2 * reach)
-    first = np.uint64(left)
-    middle = np.uint64(top + reach)
-    for col in range(padded):
-        down[col] = taps[reach] * plane[middle, first + col]
-    for tap in range(0, reach, 2):
-        outer = taps[tap]
-        inner = taps[tap + 1] if tap + 1 < reach else np.float32(0)
-        above = np.uint64(top + tap)
-        nearer_above = np.uint64(top + tap + 1)
-        nearer_below = np.uint64(top + 2 * reach - tap - 1)
-        below = np.uint64(top + 2 * reach - tap)
-        for col in range(padded):
-            at = first + col
-            farther = plane[above, at] + plane[below, at]
-            nearer = plane[nearer_above, at] + plane[nearer_below, at]
-            down[col] += outer * farther + inner * nearer
-
-    one = np.uint64(1)
-    for col in range(length):
-        out[col] = taps[reach] * down[np.uint64(reach) + col]
-    for tap in range(0, reach, 2):
-        outer = taps[tap]
-        inner = taps[tap + 1] if tap + 1 < reach else np.float32(0)
-        before = np.uint64(tap)
-        after = np.uint64(2 * reach - tap)
-        for col in range(length):
-            farther = down[before + col] + down[after + col]
-            nearer = down[before + one + col] + down[after - one + col]
-            out[col] += outer * farther + inner * nearer
+    out[:] = 0
+    _add_scaled(out, line[start : start + len(out)], taps[reach])
+    for tap in range(1, reach + 1):
+        before = line[start - tap * stride :]
+        after = line[start + tap * stride :]
+        weight = taps[reach + tap]
+        for index in range(len(out)):
+            out[index] += weight * (before[index] + after[index])
