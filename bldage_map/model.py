@@ -17,14 +17,13 @@ from bldage_map.engine.cache import Cache
 from bldage_map.engine.dataset import as_dataset
 from bldage_map.engine.decide import AgeMap, sample_for_rule
 from bldage_map.engine.feature_space import FeatureSpace, featurise_cities
-from bldage_map.engine.fitting import adapt_to_shots, correct_gate, fit_anchor
+from bldage_map.engine.fitting import adapt_to_shots, fit_anchor
 from bldage_map.engine.predict import ProbabilityMap
 from bldage_map.engine.runner import open_runner
 from bldage_map.engine.scratch import Scratch
 from bldage_map.engine.survey import City, survey
 from bldage_map.engine.workspace import Workspace
 from bldage_map.errors import BldageError
-from bldage_map.estimators.classifier import Classifier
 from bldage_map.estimators.years.scale import YearRanges
 from bldage_map.fingerprints import code_digest, digest
 from bldage_map.inputs.checks import require_something_to_learn_from
@@ -145,7 +144,7 @@ class AgeModel:
 
             # 5. Smooth the probabilities of a sample, and solve one decision rule for the whole city.
             key = digest(space.city_key, space.source_key, recipe.to_table(), self.seed, _fingerprint(inputs))
-            probabilities = _probability_map(classifier, space, inputs, workspace, key)
+            probabilities = ProbabilityMap.of(classifier, space.featuriser, workspace.scratch / f"probabilities-{key}")
             sample = sample_for_rule(probabilities, recipe.smoothing, workspace)
             with runner.timed("decide"):
                 age_map = self._solve_rule(probabilities, sample, space, inputs)
@@ -164,7 +163,7 @@ class AgeModel:
             Georeferenced, and chunked by tile. ``age_class`` counts from 1, oldest first, and is 0 where nothing is
             mapped. ``probability`` (by ``period``) and ``confidence`` run from 0 to 1, and are NaN there.
             ``year`` is the median year, and ``year_low`` and ``year_high`` are the ends of its 80% range; they are 0
-            there.
+            there. ``built``, the chance of being built, covers unmapped ground too.
         """
         fit = self._fitted()
         side = tile_side(self.computing.tile_size)
@@ -222,13 +221,14 @@ class AgeModel:
     def survey(self, inputs: Inputs, workspace: Workspace, most_blocks: int | None = None) -> tuple[City, Inputs]:
         """The surveyed city, and the inputs without the shots that turn out to have no imagery."""
         earlier = self._fit.city if self._fit else None
-        also = inputs.answered_pixels
+        shots = inputs.shots
         city = survey(
             inputs.stack,
             inputs.mask,
             workspace,
             boundary=inputs.boundary,
-            also=also,
+            built=shots.pixels if shots else NO_PIXELS,
+            unbuilt=shots.unbuilt if shots else NO_PIXELS,
             earlier=earlier,
             most_blocks=most_blocks,
         )
@@ -279,17 +279,3 @@ class AgeModel:
 
 def _fingerprint(inputs: Inputs) -> str | None:
     return inputs.shots.fingerprint if inputs.shots else None
-
-
-def _probability_map(
-    classifier: Classifier, space: FeatureSpace, inputs: Inputs, workspace: Workspace, key: str
-) -> ProbabilityMap:
-    # A mask says exactly what is mapped. Without one, the shots correct the gate.
-    shots = None if inputs.mask else inputs.shots
-    return ProbabilityMap.of(
-        classifier,
-        space.featuriser,
-        added=inputs.within_boundary(shots.pixels) if shots else NO_PIXELS,
-        correction=correct_gate(shots, space, workspace),
-        folder=workspace.scratch / f"probabilities-{key}",
-    )

@@ -107,6 +107,7 @@ def record_fit(
         not_buildings=[divmod(pixel, city.grid.width) for pixel in unbuilt],
         masked=inputs.mask is not None,
         built_share=built_share,
+        found_share=None if city.found_share is None else round(city.found_share, 3),
         assumed_shares=age_map.rule.city_shares.round(4).tolist(),
         cross_validation=validation,
         year_check=year_check,
@@ -115,7 +116,11 @@ def record_fit(
         clear_share_by_year=city.clear_shares.round(4).tolist(),
         trajectories=_trajectories(age_map, sample, space),
         seconds=dict(seconds),
-        warnings=[*skill_warnings(inputs, validation), *input_warnings(inputs, recipe), *gate_warnings(built_share)],
+        warnings=[
+            *skill_warnings(inputs, validation),
+            *input_warnings(inputs, recipe),
+            *gate_warnings(built_share, city.found_share),
+        ],
         run=run,
     )
 

@@ -43,6 +43,15 @@ VARIABLES = (
         band_name="Confidence (%)",
         is_fraction=True,
     ),
+    Variable(
+        name="built",
+        description="Chance of being built",
+        dtype="float32",
+        nodata=float("nan"),
+        raster="built",
+        band_name="Chance of being built (%)",
+        is_fraction=True,
+    ),
     *(
         Variable(name=name, description=description, dtype="uint16", nodata=0, raster="year", band_name=description)
         for name, description in (

@@ -156,7 +156,7 @@ def test_refitting_reads_no_imagery_again_and_leaves_the_earlier_result(city, wi
     second = model.fit(city.city, shots[::2]).predict()
     assert not windows_read
     assert steps
-    assert "Finding buildings" not in steps
+    assert "Reading the ground" not in steps
 
     fresh = AgeModel(QUICK, quiet=True).fit(city.city, shots[::2]).predict()
     xr.testing.assert_equal(second, fresh)

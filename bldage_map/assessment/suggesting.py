@@ -12,11 +12,11 @@ import numpy as np
 from bldage_map.arrays import NO_PIXELS, PixelNumbers, hashed_subset, position_hash
 from bldage_map.assessment.points import claim_points, write_points
 from bldage_map.assessment.selection import CANDIDATES, most_informative
-from bldage_map.engine.feature_space import FeatureSpace, featurise_cities
-from bldage_map.engine.fitting import correct_gate, embed
+from bldage_map.engine.blocks import pixel_numbers
+from bldage_map.engine.feature_space import featurise_cities
+from bldage_map.engine.fitting import embed
 from bldage_map.engine.shots import training_shots
 from bldage_map.engine.survey import City
-from bldage_map.engine.workspace import Workspace
 from bldage_map.estimators.anchor import Anchor
 from bldage_map.estimators.protocol import Pixels
 from bldage_map.estimators.years.process import YearProcess, prior_covariance
@@ -25,6 +25,10 @@ from bldage_map.model import AgeModel
 from bldage_map.public import public
 from bldage_map.settings.inputs import InputFiles
 from bldage_map.settings.keywords import ImageryInput, PathInput, RunOptions, ShotsInput
+
+# One place in this many asks about ground whose chance of being built is this near to even.
+_PLACES_PER_DOUBT = 8
+_UNSURE_WITHIN = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,30 +104,45 @@ def choose_places(model: AgeModel, inputs: Inputs, count: int) -> tuple[PixelNum
         if inputs.shots:
             unbuilt = inputs.shots.unbuilt[city.has_imagery(inputs.shots.unbuilt, workspace.runner)]
             answered = np.union1d(training_shots(inputs.shots).pixels, unbuilt)
-        candidates = _candidates(space, inputs, count, workspace)
-        if not len(candidates):
-            return candidates, inputs
-        best = most_informative(described(candidates), described(answered), covariance, count)
-    return candidates[best], inputs
+
+        def best_of(candidates: PixelNumbers, known: PixelNumbers, wanted: int) -> PixelNumbers:
+            if not len(candidates) or not wanted:
+                return NO_PIXELS
+            return np.asarray(candidates[most_informative(described(candidates), described(known), covariance, wanted)])
+
+        mapped, unsure = _candidates(city, inputs, count, workspace.seed)
+        doubts = best_of(unsure, answered, count // _PLACES_PER_DOUBT)
+        picked = best_of(mapped, np.union1d(answered, doubts), count - len(doubts))
+    # Spread through the list, so that someone who labels only its start meets both kinds.
+    turns = (_PLACES_PER_DOUBT - 1) * np.arange(1, len(doubts) + 1)
+    return np.insert(picked, np.minimum(turns, len(picked)), doubts), inputs
 
 
-def _candidates(space: FeatureSpace, inputs: Inputs, count: int, workspace: Workspace) -> PixelNumbers:
+def _candidates(city: City, inputs: Inputs, count: int, seed: int) -> tuple[PixelNumbers, PixelNumbers]:
+    """Mapped pixels, and pixels that the gate is unsure of."""
     shots = inputs.shots
+    asked = np.union1d(inputs.answered_pixels, shots.unanswered) if shots else NO_PIXELS
     # Each round gets fresh candidates.
-    seed = workspace.seed + (shots.total if shots else 0)
-    pool = _mapped_sample(space.featuriser.city, 2 * max(CANDIDATES, count), seed)
-    if shots:
-        pool = np.setdiff1d(pool, np.union1d(inputs.answered_pixels, shots.unanswered))
-    if correction := correct_gate(None if inputs.mask else shots, space, workspace):
-        pool = pool[correction.keeps(space.featuriser.table(pool, workspace.runner, "Features"))]
-    return np.asarray(pool[hashed_subset(pool, max(CANDIDATES, count + count // 2), workspace.seed + 1)])
+    round_seed = seed + (shots.total if shots else 0)
+    pools = _samples(city, 2 * max(CANDIDATES, count), round_seed)
+    mapped, unsure = (np.setdiff1d(pool, asked) for pool in pools)
+    most = max(CANDIDATES, count + count // 2)
+    return mapped[hashed_subset(mapped, most, seed + 1)], unsure[hashed_subset(unsure, most // 2, seed + 1)]
 
 
-def _mapped_sample(city: City, count: int, seed: int) -> PixelNumbers:
-    """From every block, unlike the survey's sample, so that no district is out of reach."""
+def _samples(city: City, count: int, seed: int) -> tuple[PixelNumbers, PixelNumbers]:
+    """About `count` mapped pixels, and unsure ones at the same rate.
+
+    They come from every block, unlike the survey's sample, so that no district is out of reach.
+    """
     rate = count / city.mapped_pixels
-    chosen = []
-    for block in city.mapped_per_block:
-        pixels = city.mapped_in(block)
-        chosen.append(pixels[position_hash(pixels, seed) < rate])
-    return np.sort(np.concatenate(chosen))
+
+    def thinned(pixels: PixelNumbers) -> PixelNumbers:
+        return np.asarray(pixels[position_hash(pixels, seed) < rate])
+
+    mapped = [thinned(city.mapped_in(block)) for block in city.mapped_per_block]
+    unsure = []
+    for block in city.ground.blocks:
+        is_unsure = np.abs(city.chance_built(block) - 0.5) <= _UNSURE_WITHIN
+        unsure.append(thinned(pixel_numbers(is_unsure, block, city.grid)))
+    return np.concatenate(mapped), np.concatenate(unsure)

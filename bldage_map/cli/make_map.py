@@ -75,6 +75,8 @@ def _print_summary(result: MapResult) -> None:
             click.echo(f"Shots kept, spanning classes: {result.shots.spanning_classes:,}.")
         click.echo(f"Dropped shots: {describe_dropped(result.shots.dropped) or 'none'}.")
         click.echo(f"{result.far_share:.0%} of the map is over 1 km from any shot that it learnt from.")
+    if result.found_share is not None:
+        click.echo(f"{result.found_share:.0%} of held-out shots were found to be built.")
     if scores := result.cross_validation:
         low, high = scores.macro_f1_interval
         click.echo(

@@ -98,6 +98,9 @@ class AgeMap:
                 cols = verdicts.cols + block.col - window.col
                 for name, values in verdicts.values.items():
                     rasters[name][..., rows, cols] = values
+        rasters["built"][:] = self.probabilities.featuriser.city.chance_built(window)
+        # A class is right only if there is a building.
+        rasters["confidence"] *= rasters["built"]
         self._keep_labels(rasters, window)
         return rasters
 

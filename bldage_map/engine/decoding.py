@@ -8,16 +8,16 @@ from bldage_map.engine.limits import require_space
 from bldage_map.engine.store import Store
 from bldage_map.engine.workspace import Workspace
 from bldage_map.errors import InputChangedError
-from bldage_map.features import gate
 from bldage_map.features.calibration import Calibration
+from bldage_map.features.surface import recent_surface
 from bldage_map.fingerprints import digest, stamps
 from bldage_map.grid import Window
 from bldage_map.imagery.landsat import BANDS
 from bldage_map.imagery.stack import Stack
 
 _PIECE_WIDTH = 256
-# Probabilities, and the rasters before they are compressed.
-_LATER_BYTES_PER_PIXEL = 48
+# The surface, the probabilities, and the rasters before they are compressed.
+_LATER_BYTES_PER_PIXEL = 68
 
 
 def decode(stack: Stack, blocks: set[Window], workspace: Workspace) -> Store:
@@ -51,7 +51,7 @@ def _decode_window(shared: tuple[Stack, Store], window: Window) -> list[Window]:
     stack, store = shared
     if window.row == window.col == 0:
         # Numba starts on one core, which is best spent while the others decode.
-        gate.recent_surface(np.zeros((1, len(BANDS), 1, 1), np.uint16), Calibration.collection_2(1), stack.years[:1])
+        recent_surface(np.zeros((1, len(BANDS), 1, 1), np.uint16), Calibration.collection_2(1), stack.years[:1])
     pieces = window.split(*store.piece_shape)
     if all(map(store.has, pieces)):
         return pieces

@@ -31,7 +31,7 @@ class Featuriser:
     def of(cls, city: City, layout: Layout, sample: Counts, *, level_years: bool) -> Featuriser:
         grids = np.empty((3, 0, 0), np.float32)
         if "position" in layout.groups:
-            grids = position_grids(city.mapped_per_cell, city.water_per_cell)
+            grids = position_grids(city.mapped_per_cell, city.ground.water_per_cell)
         extractor = Extractor(
             layout=layout,
             years=np.array(city.years),

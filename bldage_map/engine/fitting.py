@@ -10,14 +10,12 @@ import numpy as np
 
 from bldage_map.arrays import NO_PIXELS, Array, hashed_subset
 from bldage_map.engine.feature_space import FeatureSpace
-from bldage_map.engine.shots import MAX_TRAINING_SHOTS, training_shots, with_patches
+from bldage_map.engine.shots import training_shots, with_patches
 from bldage_map.engine.workspace import Workspace
 from bldage_map.estimators.anchor import Anchor
 from bldage_map.estimators.classifier import Classifier, Learners, fit_classifier
-from bldage_map.estimators.correction import GateCorrection
 from bldage_map.estimators.member import Member
 from bldage_map.estimators.probability import even_probabilities
-from bldage_map.estimators.process import GaussianProcess
 from bldage_map.estimators.protocol import Estimator, Pixels
 from bldage_map.estimators.table import BUILT_IN
 from bldage_map.estimators.years.process import Embedding, YearProcess
@@ -76,28 +74,6 @@ def embed(settings: YearProcess, space: FeatureSpace, workspace: Workspace) -> E
     key = ("embedding", settings.components, settings.groups, space.source_key, space.city_key)
     prepared = workspace.remember(key, lambda: settings.prepare(space.training.on_features(features)))
     return Embedding(features=features, **prepared)
-
-
-def correct_gate(labels: Labels | None, space: FeatureSpace, workspace: Workspace) -> GateCorrection | None:
-    """None if no shot says "not a building"."""
-    if not labels:
-        return None
-    runner = workspace.runner
-    unbuilt = labels.unbuilt[hashed_subset(labels.unbuilt, MAX_TRAINING_SHOTS)]
-    unbuilt = unbuilt[space.featuriser.city.has_imagery(unbuilt, runner)]
-    if not len(unbuilt):
-        return None
-    axes = city_axes(space, workspace)
-    return GateCorrection(
-        axes=axes,
-        built=axes @ space.featuriser.table(training_shots(labels).pixels, runner, "Reading the shots"),
-        unbuilt=axes @ space.featuriser.table(unbuilt, runner, "Reading the shots"),
-    )
-
-
-def city_axes(space: FeatureSpace, workspace: Workspace) -> Array:
-    """The principal axes of the city's features."""
-    return _member(GaussianProcess(), space, workspace, threads=1).prepared["axes"]
 
 
 def _member(estimator: Estimator, space: FeatureSpace, workspace: Workspace, threads: int) -> Member:

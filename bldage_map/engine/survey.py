@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bldage_map.arrays import NO_PIXELS, Array, Counts, Flags, PixelNumbers, hashed_subset
 from bldage_map.engine import blocks as blocking
-from bldage_map.engine.decoding import decode
 from bldage_map.engine.gathering import values_at
+from bldage_map.engine.gating import EVEN, UNKNOWN, GateFinder, MaskFinder
+from bldage_map.engine.ground import Ground, survey_ground
 from bldage_map.engine.runner import Runner
 from bldage_map.engine.store import Store
 from bldage_map.engine.workspace import Workspace
 from bldage_map.errors import InputError
-from bldage_map.features import gate, position
+from bldage_map.features import position
 from bldage_map.features.calibration import Calibration
 from bldage_map.fingerprints import digest
 from bldage_map.grid import Grid, Window
-from bldage_map.imagery.landsat import BANDS, SENSORS
+from bldage_map.imagery.landsat import SENSORS
 from bldage_map.imagery.opening import require_enough_years
 from bldage_map.imagery.stack import Stack
 from bldage_map.labels.masks import Mask
@@ -28,29 +28,37 @@ from bldage_map.products.boundary import Boundary
 SAMPLE_PIXELS = 10_000
 SAMPLE_BLOCKS = 128
 _MASK_WINDOW = 1024
-_CALIBRATION_BLOCKS = 64
-_CALIBRATION_STRIDE = 5
 # Pixels at a boundary's edge are judged by the ground this far beyond it.
 _BOUNDARY_HALO = 16
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class City:
-    """A surveyed city. `key` stands for its imagery and mask. The cells are those of `features.position`."""
+    """A surveyed city. `key` stands for its imagery and mapped pixels. The cells are those of `features.position`.
+
+    `found_share` is the share of held-out shots that the gate found.
+    """
 
     key: str
     grid: Grid
     years: tuple[int, ...]
     sensors: Array
-    counts: Store
-    decoded_blocks: frozenset[Window]
-    calibration: Calibration
+    ground: Ground
+    percent_built: Store
+    found_share: float | None
     mapped: Store
     mapped_per_block: dict[Window, int]
     mapped_per_cell: Array
-    water_per_cell: Array
     seen_pixels: int
     clear_shares: Array
+
+    @property
+    def counts(self) -> Store:
+        return self.ground.counts
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.ground.calibration
 
     @property
     def mapped_pixels(self) -> int:
@@ -58,7 +66,12 @@ class City:
 
     @property
     def pixel_metres(self) -> float:
-        return round(math.sqrt(self.grid.pixel_area()), 1)
+        return self.ground.surfaces.pixel_metres
+
+    def chance_built(self, window: Window) -> Array:
+        """From 0 to 1, and NaN where it is not known."""
+        percent = self.percent_built.read(window)
+        return np.where(percent == UNKNOWN, np.nan, percent / np.float32(100))
 
     def is_mapped(self, pixels: PixelNumbers) -> Flags:
         return values_at(self.mapped, pixels, self.grid)
@@ -82,19 +95,17 @@ class City:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _BuildingFinder:
-    counts: Store
-    mapped: Store
-    mask: Mask | None
+class _BlockMapper:
+    finder: GateFinder | MaskFinder
     boundary: Boundary | None
-    calibration: Calibration
-    years: tuple[int, ...]
+    counts: Store
+    percent_built: Store
+    mapped: Store
 
 
 @dataclass(frozen=True, kw_only=True)
 class _BlockCensus:
     mapped_per_cell: Array
-    water_per_cell: Array
     seen_pixels: int
     clear_by_year: list[int]
 
@@ -105,59 +116,69 @@ def survey(
     workspace: Workspace,
     *,
     boundary: Boundary | None = None,
-    also: PixelNumbers = NO_PIXELS,
+    built: PixelNumbers = NO_PIXELS,
+    unbuilt: PixelNumbers = NO_PIXELS,
     earlier: City | None = None,
     most_blocks: int | None = None,
 ) -> City:
-    """Survey a city, unless an `earlier` survey serves.
+    """Survey a city, keeping as much of an `earlier` survey as serves.
 
-    `also` are pixels whose imagery is needed though they may lie outside the mask. With `most_blocks`, only a sample
-    of the city is surveyed.
+    The `built` and `unbuilt` pixels teach the gate, and their imagery is read even outside a mask or boundary.
+    With `most_blocks`, only a sample of the city is surveyed.
     """
     grid = stack.grid
-    key = digest(stack.fingerprint, mask and mask.fingerprint, boundary and boundary.fingerprint)
-    further_blocks = set(blocking.blocks_of(also, grid))
-    if earlier and earlier.key == key and further_blocks <= earlier.decoded_blocks:
-        return earlier
+    runner = workspace.runner
+    ground_key = digest(stack.fingerprint, mask and mask.fingerprint, boundary and boundary.fingerprint)
+    key = ground_key if mask else digest(ground_key, built, unbuilt)
+    answered_blocks = set(blocking.blocks_of(np.union1d(built, unbuilt), grid))
+    if earlier and earlier.ground.key == ground_key and answered_blocks <= earlier.ground.decoded_blocks:
+        if earlier.key == key:
+            return earlier
+        ground = earlier.ground
+    else:
+        blocks = _blocks_to_search(grid, mask, runner)
+        if boundary:
+            blocks = [block for block in blocks if boundary.touches(block.grown(_BOUNDARY_HALO))]
+        if most_blocks:
+            blocks = blocking.hashed_blocks(blocks, grid, most_blocks, seed=0)
+        ground = survey_ground(
+            stack, workspace, key=ground_key, blocks=blocks, further_blocks=answered_blocks, for_gate=not mask
+        )
 
-    blocks = _blocks_to_search(grid, mask, workspace.runner)
-    if boundary:
-        blocks = [block for block in blocks if boundary.touches(block.grown(_BOUNDARY_HALO))]
-    if most_blocks:
-        blocks = blocking.hashed_blocks(blocks, grid, most_blocks, seed=0)
-    decoded_blocks = further_blocks.union(blocks)
-    counts = decode(stack, decoded_blocks, workspace)
-    blocks = [block for block in blocks if counts.pieces_in(block)]
-
-    calibration = _calibrate(stack, counts, blocks)
-    mapped = Store(
-        folder=workspace.scratch / f"mapped-{key}", extent=grid.window, piece_shape=(blocking.BLOCK,) * 2, dtype="bool"
+    finder: GateFinder | MaskFinder
+    if mask:
+        finder = MaskFinder(surfaces=ground.surfaces, mask=mask)
+    else:
+        finder = GateFinder.learn(ground, built=built, unbuilt=unbuilt, runner=runner)
+        if finder.finds_nothing:
+            raise _nothing_to_map(stack, mask, boundary)
+    folder = workspace.scratch / f"mapped-{key}"
+    mapped = Store(folder=folder, extent=grid.window, piece_shape=(blocking.BLOCK,) * 2, dtype="bool")
+    percent_built = replace(mapped, folder=folder / "percent", dtype="uint8", fill=UNKNOWN).holding(ground.blocks)
+    mapper = _BlockMapper(
+        finder=finder, boundary=boundary, counts=ground.counts, percent_built=percent_built, mapped=mapped
     )
-    finder = _BuildingFinder(
-        counts=counts, mapped=mapped, mask=mask, boundary=boundary, calibration=calibration, years=stack.years
-    )
-    censuses = workspace.runner.over_blocks("Finding buildings", _find_buildings, finder, blocks)
-    sizes = {block: int(census.mapped_per_cell.sum()) for block, census in censuses.items()}
-    mapped_per_block = {block: size for block, size in sizes.items() if size}
-    if not mapped_per_block:
+    found = runner.over_blocks("Finding buildings", _map_block, mapper, ground.blocks)
+    censuses = {block: census for block, census in found.items() if census.mapped_per_cell.any()}
+    if not censuses:
         raise _nothing_to_map(stack, mask, boundary)
 
-    clear_shares = np.sum([census.clear_by_year for census in censuses.values()], axis=0) / sum(sizes.values())
-    require_enough_years(np.array(stack.years)[clear_shares > 0].tolist(), stack.name)
+    mapped_per_block = {block: int(census.mapped_per_cell.sum()) for block, census in censuses.items()}
+    clear_by_year = np.sum([census.clear_by_year for census in censuses.values()], axis=0)
+    require_enough_years(np.array(stack.years)[clear_by_year > 0].tolist(), stack.name)
     return City(
         key=key,
         grid=grid,
         years=stack.years,
         sensors=np.array([SENSORS.index(sensor) for sensor in stack.sensors or ()], np.int64),
-        counts=counts,
-        decoded_blocks=frozenset(decoded_blocks),
-        calibration=calibration,
+        ground=ground,
+        percent_built=percent_built,
+        found_share=finder.found_share,
         mapped=mapped.holding(mapped_per_block),
         mapped_per_block=mapped_per_block,
-        mapped_per_cell=_mosaic({block: census.mapped_per_cell for block, census in censuses.items()}, grid),
-        water_per_cell=_mosaic({block: census.water_per_cell for block, census in censuses.items()}, grid),
-        seen_pixels=sum(census.seen_pixels for census in censuses.values()),
-        clear_shares=clear_shares,
+        mapped_per_cell=position.mosaic({block: census.mapped_per_cell for block, census in censuses.items()}, grid),
+        seen_pixels=sum(census.seen_pixels for census in found.values()),
+        clear_shares=clear_by_year / sum(mapped_per_block.values()),
     )
 
 
@@ -183,42 +204,17 @@ def _occupied_blocks(mask: Mask, window: Window) -> list[Window]:
     return [block for block in blocking.all_blocks(window) if built[block.within(window)].any()]
 
 
-def _calibrate(stack: Stack, counts: Store, blocks: list[Window]) -> Calibration:
-    if not stack.is_eight_bit:
-        return Calibration.collection_2(len(stack.years))
-    samples = [np.zeros((len(stack.years), len(BANDS), 0), np.uint16)]
-    for index in blocking.hashed_order(blocks, stack.grid, seed=0):
-        sample = counts.read(blocks[index])[..., ::_CALIBRATION_STRIDE, ::_CALIBRATION_STRIDE]
-        # Whether a block is stored depends on the file's layout; whether it has data does not.
-        if sample.any():
-            samples.append(sample.reshape(*counts.layers, -1))
-        if len(samples) > _CALIBRATION_BLOCKS:
-            break
-    return Calibration.eight_bit(np.concatenate(samples, axis=2))
-
-
-def _find_buildings(finder: _BuildingFinder, block: Window) -> _BlockCensus:
-    window = block if finder.mask else block.grown(gate.HALO)
-    inner = block.within(window)
-    counts = finder.counts.read(window)
-    surface = gate.recent_surface(counts, finder.calibration, finder.years)
-    mapped = finder.mask.read(block) & surface.seen if finder.mask else gate.built_up(surface)[inner]
-    inside = finder.boundary.read(block) if finder.boundary else True
-    mapped &= inside
+def _map_block(mapper: _BlockMapper, block: Window) -> _BlockCensus:
+    percent = mapper.finder.percent_built(block)
+    if mapper.boundary:
+        percent[~mapper.boundary.read(block)] = UNKNOWN
+    mapper.percent_built.write(block, percent)
+    is_known = percent != UNKNOWN
+    mapped = is_known & (percent >= EVEN)
+    clear_by_year = []
     if mapped.any():
-        finder.mapped.write(block, mapped)
+        mapper.mapped.write(block, mapped)
+        clear_by_year = [int(np.count_nonzero(year.max(axis=0) * mapped)) for year in mapper.counts.read(block)]
     return _BlockCensus(
-        mapped_per_cell=position.cell_counts(mapped),
-        water_per_cell=position.cell_counts(surface.water[inner]),
-        seen_pixels=int((surface.seen[inner] & inside).sum()),
-        clear_by_year=[int(np.count_nonzero(year.max(axis=0)[inner] * mapped)) for year in counts],
+        mapped_per_cell=position.cell_counts(mapped), seen_pixels=int(is_known.sum()), clear_by_year=clear_by_year
     )
-
-
-def _mosaic(cells_by_block: dict[Window, Array], grid: Grid) -> Array:
-    whole = Window(0, 0, -(-grid.height // position.CELL), -(-grid.width // position.CELL))
-    mosaic = np.zeros(whole.shape, np.uint16)
-    for block, cells in cells_by_block.items():
-        place = Window(block.row // position.CELL, block.col // position.CELL, *cells.shape)
-        mosaic[place.within(whole)] = cells
-    return mosaic

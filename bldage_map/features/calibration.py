@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bldage_map.arrays import Array, Counts
-from bldage_map.features.bands import BAND_COUNT, BLUE, RED
+from bldage_map.features.bands import BAND_COUNT, BLUE, NIR, RED, SWIR1
 from bldage_map.imagery.landsat import OFFSET, SCALE
 
 # Landsat 5 TM's radiance per count, as top-of-atmosphere reflectance under a sun 50 degrees high.
@@ -17,6 +17,11 @@ _VISIBLE = slice(BLUE, RED + 1)
 _DARKEST_REFLECTANCE = 0.015
 _DARKEST_PERCENTILE = 0.5
 _FEWEST_PIXELS = 30
+# What scenes have in common: the colour of their barest land, and the NIR plus SWIR1 of their median land.
+_BARE_COLOUR = np.array([0.09, 0.11, 0.125, 0.155, 0.18, 0.16])
+_BAREST_PERCENTILE = 10
+_LAND_INFRARED = 0.42
+_SCENE_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -33,10 +38,28 @@ class Calibration:
 
     @classmethod
     def eight_bit(cls, sample: Counts) -> Calibration:
-        """Nominal gains, with each year's haze taken from its darkest pixels. `sample` is (year, band, pixel)."""
-        gain = np.tile(_TM_GAINS, (len(sample), 1))
-        offset = np.tile(_TM_OFFSETS, (len(sample), 1))
+        """Nominal gains. `sample` is (year, band, pixel)."""
+        return cls._hazeless(np.tile(_TM_GAINS, (len(sample), 1)), _percentiles(sample, [_DARKEST_PERCENTILE])[0])
+
+    @classmethod
+    def by_scene(cls, sample: Counts) -> Calibration:
+        """For 8-bit counts of unknown gain: those that give each year's land its usual colour and brightness."""
         darkest = _percentiles(sample, [_DARKEST_PERCENTILE])[0]
+        calibration = cls.eight_bit(sample)
+        # The haze depends on the gains, and the colours on the haze.
+        for _ in range(_SCENE_ROUNDS):
+            gain = calibration.gain.copy()
+            for year, counts in enumerate(sample):
+                clear = counts[:, counts.any(axis=0)]
+                if clear.shape[1] >= _FEWEST_PIXELS:
+                    gain[year] *= _scene_factors(clear * gain[year, :, None] + calibration.offset[year, :, None])
+            calibration = cls._hazeless(gain, darkest)
+        return calibration
+
+    @classmethod
+    def _hazeless(cls, gain: Array, darkest: Array) -> Calibration:
+        """With each year's haze taken from its darkest counts."""
+        offset = np.tile(_TM_OFFSETS, (len(gain), 1))
         offset[:, _VISIBLE] = (_DARKEST_REFLECTANCE - darkest * gain)[:, _VISIBLE]
         return cls(gain=gain, offset=offset)
 
@@ -57,6 +80,17 @@ class Calibration:
     def as_counts(self) -> Calibration:
         """To Collection 2 counts instead of reflectance: the identity for a stack that holds them."""
         return Calibration(gain=self.gain / SCALE, offset=(self.offset - OFFSET) / SCALE)
+
+
+def _scene_factors(reflectance: Array) -> Array:
+    """A factor for each band of (band, pixel) values."""
+    reflectance = np.maximum(reflectance, _DARKEST_REFLECTANCE)
+    land = reflectance[:, reflectance[SWIR1] > np.percentile(reflectance[SWIR1], 95) / 3]
+    greenness = land[NIR] / land[RED]
+    barest = land[:, greenness <= np.percentile(greenness, _BAREST_PERCENTILE)]
+    balance = _BARE_COLOUR / np.median(barest, axis=1)
+    infrared = np.median(balance[NIR] * land[NIR] + balance[SWIR1] * land[SWIR1])
+    return np.asarray(balance * _LAND_INFRARED / infrared)
 
 
 def _percentiles(sample: Counts, levels: list[float]) -> Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from bldage_map.arrays import Array, Features, Flags
+from bldage_map.grid import Grid, Window
 from bldage_map.kernels import kernel
 
 NAMES = ("distance_to_centre", "distance_to_water", "district_density")
@@ -19,6 +20,16 @@ def cell_counts(flags: Flags) -> Array:
     height, width = flags.shape
     strips = np.add.reduceat(flags.astype(np.uint16), np.arange(0, height, CELL), axis=0)
     return np.add.reduceat(strips, np.arange(0, width, CELL), axis=1)
+
+
+def mosaic(cells_by_block: dict[Window, Array], grid: Grid) -> Array:
+    """The cell counts of a whole grid, from those of its blocks."""
+    whole = Window(0, 0, -(-grid.height // CELL), -(-grid.width // CELL))
+    counts = np.zeros(whole.shape, np.uint16)
+    for block, cells in cells_by_block.items():
+        place = Window(block.row // CELL, block.col // CELL, *cells.shape)
+        counts[place.within(whole)] = cells
+    return counts
 
 
 def position_grids(mapped: Array, water: Array) -> Array:

@@ -15,6 +15,7 @@ from bldage_map.labels.years import NoYear
 from bldage_map.recipes import Recipe
 
 _FEW_SHOTS = 5
+_FEW_FOUND = 0.8
 
 
 def require_something_to_learn_from(inputs: Inputs, recipe: Recipe) -> None:
@@ -115,10 +116,16 @@ def skill_warnings(inputs: Inputs, validation: CrossValidation | None) -> list[s
     ]
 
 
-def gate_warnings(built_share: float | None) -> list[str]:
+def gate_warnings(built_share: float | None, found_share: float | None) -> list[str]:
     if built_share is None:
         return []
-    return [
+    warnings = [
         f"Buildings were found from the imagery ({built_share:.0%} of it), which also takes in roads and "
         "yards. Footprints as --mask would be better."
     ]
+    if found_share is not None and found_share < _FEW_FOUND:
+        warnings.append(
+            f"Only {found_share:.0%} of held-out shots were found to be built, so the map may lack many buildings. "
+            "Check the shots' positions, or give footprints as --mask."
+        )
+    return warnings

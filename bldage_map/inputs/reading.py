@@ -58,9 +58,6 @@ class Inputs:
     def answered_pixels(self) -> PixelNumbers:
         return np.union1d(self.shots.pixels, self.shots.unbuilt) if self.shots else NO_PIXELS
 
-    def within_boundary(self, pixels: PixelNumbers) -> PixelNumbers:
-        return pixels[self.boundary.holds(pixels)] if self.boundary else pixels
-
     def seen_in(self, city: City, runner: Runner) -> Inputs:
         """The inputs without the shots that turn out to have no imagery."""
         if not self.shots:

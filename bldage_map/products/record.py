@@ -94,6 +94,7 @@ class FitRecord:
     not_buildings: list[tuple[int, int]]
     masked: bool
     built_share: float | None
+    found_share: float | None = None
     assumed_shares: list[float]
     cross_validation: CrossValidation | None
     year_check: YearCheck | None

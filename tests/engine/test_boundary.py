@@ -68,7 +68,7 @@ def test_with_a_mask_it_intersects(city, north, inside, tmp_path):
 def test_only_the_blocks_that_it_touches_are_decoded(city, north):
     with AgeModel(quiet=True) as model, model.workspace() as workspace:
         surveyed, _ = model.survey(read_inputs(city.city, None, {"boundary": north}), workspace)
-    assert surveyed.decoded_blocks == {Window(0, 0, 128, 128)}
+    assert surveyed.ground.decoded_blocks == {Window(0, 0, 128, 128)}
 
 
 def test_suggestions_lie_inside(city, north, simulated, tmp_path):

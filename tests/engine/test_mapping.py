@@ -142,9 +142,8 @@ def test_a_whole_register_trains_on_a_bounded_number_and_keeps_every_label(make,
 
 def test_random_labels_are_reported_first(make, city):
     shots = gpd.read_file(city.shots)
-    assert (
-        "not shown to beat chance" in make(shots=shots.assign(year=np.tile([1900, 1960, 1990, 2010], 12))).warnings[0]
-    )
+    years = np.random.default_rng(1).permutation(shots.year)
+    assert "not shown to beat chance" in make(shots=shots.assign(year=years)).warnings[0]
 
 
 def test_random_labels_in_tight_groups_do_not_pass_for_skill(make, city):

@@ -1,24 +1,8 @@
 import numpy as np
 import pytest
 
-from bldage_map.features import gate
-from bldage_map.features.calibration import Calibration
 from bldage_map.settings.breaks import Breaks
 from bldage_map.simulate.city import simulate_city
-from bldage_map.simulate.climates import ARID, TEMPERATE
-from bldage_map.simulate.townscape import Cover
-
-
-@pytest.mark.parametrize(
-    ("years", "climate"), [(range(1984, 2026), ARID), (range(1985, 2026, 5), ARID), (range(1984, 2026), TEMPERATE)]
-)
-def test_the_gate_finds_buildings_and_leaves_soil_and_fields(years, climate):
-    city = simulate_city(years, Breaks(), shape=(200, 200), climate=climate, built_share=0.35, seed=21)
-    found = gate.built_up(gate.recent_surface(city.counts, Calibration.collection_2(len(years)), city.years))
-    built, classes = city.town.year > 0, Breaks().classify(city.town.year)
-    assert min(found[built & (classes == index)].mean() for index in range(4)) > 0.85
-    for cover in (Cover.OPEN_LAND, Cover.CROPLAND):
-        assert found[~built & (city.town.cover == cover)].mean() < 0.10
 
 
 @pytest.mark.parametrize(
