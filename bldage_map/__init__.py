@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from bldage_map.assessment.suggesting import suggest
     from bldage_map.assessment.summarising import summarise
     from bldage_map.batch.running import run_batch
+    from bldage_map.buildings.dating import date_buildings
     from bldage_map.estimators.protocol import Estimator, Pixels, Training
     from bldage_map.estimators.table import register_estimator
     from bldage_map.fetching.fetch import fetch
@@ -38,6 +39,7 @@ _HOMES = {
     "Recipe": "recipes",
     "Training": "estimators.protocol",
     "assess": "assessment.assessing",
+    "date_buildings": "buildings.dating",
     "draw_sample": "assessment.sampling",
     "evaluate": "assessment.evaluation",
     "fetch": "fetching.fetch",
@@ -67,6 +69,7 @@ __all__ = [
     "Training",
     "__version__",
     "assess",
+    "date_buildings",
     "draw_sample",
     "evaluate",
     "fetch",

@@ -13,14 +13,14 @@ from typing import NoReturn
 
 import click
 
-from bldage_map.cli import assess, batch, evaluate, example, fetch, import_table, inspect, make_map, suggest, summarise
+from bldage_map.cli import assess, batch, date_buildings, evaluate, example, fetch, import_table, inspect, make_map, suggest, summarise
 from bldage_map.errors import BldageError, InputError, explain, lacks_openmp
 from bldage_map.spelling import SPEAKS_IN_FLAGS
 
 _GRACE_SECONDS = 5
 
 command = make_map.command
-for _module in (example, fetch, inspect, import_table, evaluate, batch, suggest, assess, summarise):
+for _module in (example, fetch, inspect, import_table, evaluate, batch, suggest, assess, date_buildings, summarise):
     command.add_command(_module.command)
 
 

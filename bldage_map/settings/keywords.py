@@ -31,8 +31,8 @@ class ImageryOptions(TypedDict, total=False):
     season: str | None
 
 
-class FileOptions(ImageryOptions, total=False):
-    """The inputs besides the city's imagery and its shots, and how to read them all."""
+class LearningOptions(ImageryOptions, total=False):
+    """How to read the shots, and a source city."""
 
     year_field: str | None
     layer: str | None
@@ -40,13 +40,6 @@ class FileOptions(ImageryOptions, total=False):
     x_field: str | None
     y_field: str | None
     geometry_field: str | None
-    mask: LabelInput | None
-    mask_values: str | float | Sequence[float] | None
-    mask_layer: str | None
-    mask_crs: str | None
-    boundary: LabelInput | None
-    boundary_layer: str | None
-    boundary_crs: str | None
     source: ImageryInput | tuple[ImageryInput, LabelInput] | None
     source_years: str | Sequence[int] | None
     source_bands: str | Sequence[str] | None
@@ -60,6 +53,18 @@ class FileOptions(ImageryOptions, total=False):
     source_year_field: str | None
     source_layer: str | None
     source_crs: str | None
+
+
+class FileOptions(LearningOptions, total=False):
+    """The inputs besides the city's imagery and its shots, and how to read them all."""
+
+    mask: LabelInput | None
+    mask_values: str | float | Sequence[float] | None
+    mask_layer: str | None
+    mask_crs: str | None
+    boundary: LabelInput | None
+    boundary_layer: str | None
+    boundary_crs: str | None
 
 
 class ComputingOptions(TypedDict, total=False):
@@ -82,6 +87,18 @@ class MethodOptions(RunOptions, total=False):
 
 
 class MapOptions(MethodOptions, total=False):
+    overwrite: bool
+
+
+class BuildingsOptions(TypedDict, total=False):
+    buildings_layer: str | None
+    buildings_crs: str | None
+    predictors: str | Sequence[str] | None
+
+
+class DatingOptions(BuildingsOptions, LearningOptions, ComputingOptions, total=False):
+    breaks: str | Sequence[int] | None
+    seed: int
     overwrite: bool
 
 
