@@ -156,7 +156,9 @@ def stage_buildings(
         if path and path.suffix.lower() == ".xlsx":
             require_rows_fit(len(register.features))
         known = teachers(register.sites, model.seed)
-        reporter.note(f"Buildings: {len(register.features):,} ({register.read_from}); {len(known):,} years to learn from")
+        reporter.note(
+            f"Buildings: {len(register.features):,} ({register.read_from}); {len(known):,} years to learn from"
+        )
         with model.workspace() as workspace:
             imagery = Imagery.survey(register.sites, inputs, model, workspace)
             found = estimate(imagery, known, reporter)

@@ -97,7 +97,8 @@ def _projected(geometries: Geometries, crs: str, metric_crs: str) -> Geometries:
 
 def _finite(geometries: Geometries) -> Geometries:
     vertices, owners = shapely.get_coordinates(geometries, return_index=True)
-    finite = np.where(shapely.is_empty(geometries), None, geometries)
+    finite = geometries.copy()
+    finite[shapely.is_empty(geometries)] = None
     finite[owners[~np.isfinite(vertices).all(axis=1)]] = None
     return finite
 

@@ -53,7 +53,9 @@ class DatedLayer:
 
     @property
     def aliases(self) -> dict[str, str]:
-        by_class = {_probability_field(index): f"{name}: probability (%)" for index, name in enumerate(self.class_names)}
+        by_class = {
+            _probability_field(index): f"{name}: probability (%)" for index, name in enumerate(self.class_names)
+        }
         return _ALIASES | by_class
 
     def write(self, path: Path) -> None:

@@ -100,7 +100,7 @@ class Timeline:
     def quantiles(self, distributions: Array, levels: Array) -> Array:
         """(level, building): the first year by whose end each level is reached."""
         reached = np.cumsum(distributions, axis=1)[:, :-1]
-        return self.scale.first_year + np.array([(reached < level).sum(axis=1) for level in levels])
+        return np.array([self.scale.first_year + (reached < level).sum(axis=1) for level in levels])
 
     def by_class(self, distributions: Array) -> Array:
         """(class, building) probabilities."""

@@ -13,7 +13,19 @@ from typing import NoReturn
 
 import click
 
-from bldage_map.cli import assess, batch, date_buildings, evaluate, example, fetch, import_table, inspect, make_map, suggest, summarise
+from bldage_map.cli import (
+    assess,
+    batch,
+    date_buildings,
+    evaluate,
+    example,
+    fetch,
+    import_table,
+    inspect,
+    make_map,
+    suggest,
+    summarise,
+)
 from bldage_map.errors import BldageError, InputError, explain, lacks_openmp
 from bldage_map.spelling import SPEAKS_IN_FLAGS
 

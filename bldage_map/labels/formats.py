@@ -16,7 +16,7 @@ from bldage_map.labels.columns import with_geometry
 from bldage_map.labels.layers import UNNAMED, choose_layer
 from bldage_map.labels.names import find_name
 from bldage_map.labels.tables import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, read_sheets
-from bldage_map.settings.files import ZONES, LabelFile
+from bldage_map.settings.files import BUILDINGS, ZONES, LabelFile
 
 MAX_FEATURES = 5_000_000
 MAX_TEXT_BYTES = 2**30
@@ -36,7 +36,8 @@ _SOLID_WKB_TYPES = (15, 16)
 _CHECKED_JSON_BYTES = 2**24
 # Where a Shapefile's header states its length, in 16-bit words.
 _SHAPEFILE_LENGTH = slice(24, 28)
-# Zones are written out again, so their whole numbers must not turn into floats beside an empty value.
+# These are written out again, so their whole numbers must not turn into floats beside an empty value.
+_WRITTEN_BACK = (ZONES, BUILDINGS)
 _NULLABLE_TYPES = {
     "int16": pd.Int16Dtype(),
     "int32": pd.Int32Dtype(),
@@ -82,7 +83,7 @@ def _read_parquet(path: Path, file: LabelFile) -> gpd.GeoDataFrame:
     is_geoparquet = b"geo" in (metadata.metadata or {})
     if not is_geoparquet:
         return with_geometry(pd.read_parquet(path).reset_index(drop=True), file)
-    conversion = _KEEP_WHOLE_NUMBERS if file.role == ZONES else None
+    conversion = _KEEP_WHOLE_NUMBERS if file.role in _WRITTEN_BACK else None
     return gpd.read_parquet(path, to_pandas_kwargs=conversion).reset_index(drop=True)
 
 
@@ -124,7 +125,7 @@ def _read_folders(file: LabelFile, names: list[str]) -> gpd.GeoDataFrame:
 def _check_counted_layer(file: LabelFile, layer: str) -> None:
     info = pyogrio.read_info(str(file.data), layer=layer, **_open_options(file))
     _require_within_limit(info["features"], file)
-    if file.role == ZONES and info["driver"] == "ESRI Shapefile":
+    if file.role in _WRITTEN_BACK and info["driver"] == "ESRI Shapefile":
         # Through Arrow, GDAL stops in silence where a .dbf is cut short. Row by row, it raises.
         pyogrio.read_dataframe(str(file.data), layer=layer, read_geometry=False)
 
@@ -138,7 +139,7 @@ def _read_layer(file: LabelFile, layer: str | int, max_features: int | None = No
         on_invalid="fix",
         **_open_options(file),
     )
-    if file.role != ZONES:
+    if file.role not in _WRITTEN_BACK:
         return read(force_2d=True)
     read_fields = partial(read, use_arrow=True, arrow_to_pandas_kwargs=_KEEP_WHOLE_NUMBERS)
     try:

@@ -10,7 +10,7 @@ import pandas as pd
 from bldage_map.errors import InputError
 from bldage_map.labels.fields import certain_year_field, field_names, year_field_candidates
 from bldage_map.labels.names import find_name
-from bldage_map.settings.files import BOUNDARY, MASK, ZONES, LabelFile
+from bldage_map.settings.files import BOUNDARY, BUILDINGS, MASK, ZONES, LabelFile
 
 # The one layer of a format that has no others, such as CSV.
 UNNAMED = ""
@@ -44,7 +44,7 @@ def _fitting_layers(samples: dict[str, pd.DataFrame], file: LabelFile) -> list[s
     if file.year_field:
         with_named_field = [name for name in dated if find_name(file.year_field, field_names(samples[name]))]
         dated = with_named_field or dated
-    if file.role == MASK:
+    if file.role in (MASK, BUILDINGS):
         # Dated points in a project's file are its shots, not its buildings.
         return [name for name in dated if _has_areas(samples[name])]
     return dated
