@@ -11,7 +11,10 @@ MAIN_RASTER = ""
 
 @dataclass(frozen=True, kw_only=True)
 class Variable:
-    """`raster` ends its file's name; variables that share one are its bands. A fraction is written in percent."""
+    """`raster` ends its file's name; variables that share one are its bands.
+
+    A fraction is written and styled in percent. Any other variable but the class is styled as a year.
+    """
 
     name: str
     description: str

@@ -25,6 +25,7 @@ from bldage_map.products import legend
 from bldage_map.products.cogs import Cog
 from bldage_map.products.outputs import MapFiles, output_path
 from bldage_map.products.publishing import Publication, claim
+from bldage_map.products.raster_styles import write_styles
 from bldage_map.products.rasters import MapRaster, rasters_of
 from bldage_map.products.record import (
     COMPUTING_ENCODING,
@@ -188,7 +189,7 @@ def _write_rasters(
     largest_first = sorted(cogs, key=lambda cog: -len(cog.raster.band_names))
     with runner.reporter.step("Writing"), ThreadPoolExecutor(runner.workers) as executor:
         list(executor.map(lambda cog: cog.write(scratch.path), largest_first))
-    legend.write_qgis_legend(files.qgis_legend, names, written.run)
+    write_styles(files, grid, Breaks.parse(written.breaks), written.years[-1], written.run)
     legend.write_attribute_table(files.attribute_table, names, [each.pixels for each in written.classes])
 
 

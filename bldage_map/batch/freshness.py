@@ -13,9 +13,9 @@ from bldage_map.errors import InputError
 from bldage_map.fingerprints import Stamp, content_digest, digest, files_digest, stamps, with_sidecars
 from bldage_map.imagery.discovery import expand, open_source, open_sources
 from bldage_map.imagery.sources import open_raster
-from bldage_map.products.legend import legend_run
 from bldage_map.products.outputs import MapFiles, orphaned_sidecars
 from bldage_map.products.ownership import is_foreign_page
+from bldage_map.products.raster_styles import style_run
 from bldage_map.products.stored import read_json
 from bldage_map.settings.files import ImageryFile, LabelFile
 from bldage_map.urls import is_remote
@@ -122,7 +122,7 @@ def reason_to_run(job: Job, record: dict[str, Any] | None, current: dict[str, st
         return f"{missing[0]} is missing"
     if job.zones and _assessed_since_summary(files, record["run"]):
         return "its zones lack the latest assessment"
-    if legend_run(files.qgis_legend) not in (None, record["run"]):
+    if any(style_run(style) not in (None, record["run"]) for style in files.styles if style.exists()):
         return "its legend is another run's"
     return None
 

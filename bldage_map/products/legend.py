@@ -1,8 +1,7 @@
-"""Class colours, and the legend files that QGIS and ArcGIS read."""
+"""Class colours, and the attribute table that ArcGIS reads as a legend."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -27,23 +26,6 @@ def hex_colour(colour: Colour) -> str:
 def xml_text(root: Element) -> str:
     indent(root)
     return tostring(root, encoding="unicode") + "\n"
-
-
-def write_qgis_legend(path: Path, names: Sequence[str], run: str) -> None:
-    root = Element("qgis", version="3.28.0", styleCategories="Symbology", bldageRun=run)
-    renderer = SubElement(
-        SubElement(root, "pipe"), "rasterrenderer", type="paletted", band="1", opacity="1", alphaBand="-1"
-    )
-    palette = SubElement(renderer, "colorPalette")
-    for value, (name, colour) in enumerate(zip(names, class_colours(len(names)), strict=True), 1):
-        SubElement(palette, "paletteEntry", value=str(value), label=name, color=hex_colour(colour), alpha="255")
-    path.write_text(xml_text(root), "utf-8")
-
-
-def legend_run(path: Path) -> str | None:
-    """The run that wrote a QGIS legend; None once QGIS has saved over it."""
-    found = re.search(rb'bldageRun="(\w+)"', path.read_bytes())
-    return found[1].decode() if found else None
 
 
 def write_attribute_table(path: Path, names: Sequence[str], counts: Sequence[int]) -> None:

@@ -11,6 +11,8 @@ from bldage_map.errors import InputError
 from bldage_map.products.ownership import is_foreign_assessment
 from bldage_map.variables import MAIN_RASTER, VARIABLES
 
+FADED_VIEW = "faded"
+_OWN_RASTERS = tuple(dict.fromkeys(variable.raster for variable in VARIABLES))
 _RASTER_SIDECARS = (".aux.xml", ".ovr")
 _JOURNALS = ("-wal", "-shm")
 
@@ -20,6 +22,11 @@ def output_path(given: str | os.PathLike[str], suffixes: tuple[str, ...] = (".ti
     if path.suffix.lower() not in suffixes:
         raise InputError(f"The output {given} must be a file that ends in {' or '.join(suffixes)}.")
     return path
+
+
+def style_of(raster: Path) -> Path:
+    """The style that QGIS applies on opening a raster."""
+    return raster.with_suffix(".qml")
 
 
 def foreign_sidecars(*rasters: Path) -> list[Path]:
@@ -47,7 +54,7 @@ class MapFiles:
     """`classes` is the main raster. The `raster_names` end the names of all the rasters."""
 
     classes: Path
-    raster_names: tuple[str, ...] = tuple(dict.fromkeys(variable.raster for variable in VARIABLES))
+    raster_names: tuple[str, ...] = _OWN_RASTERS
 
     def raster(self, name: str) -> Path:
         return self.classes if name == MAIN_RASTER else self.classes.with_stem(f"{self.classes.stem}_{name}")
@@ -57,8 +64,18 @@ class MapFiles:
         return [self.raster(name) for name in self.raster_names]
 
     @property
+    def faded(self) -> Path:
+        """A view of the classes in which doubtful pixels fade."""
+        return self.raster(FADED_VIEW).with_suffix(".vrt")
+
+    @property
     def qgis_legend(self) -> Path:
-        return self.classes.with_suffix(".qml")
+        return style_of(self.classes)
+
+    @property
+    def styles(self) -> list[Path]:
+        """A raster that a user added has none."""
+        return [style_of(raster) for raster in (*map(self.raster, _OWN_RASTERS), self.faded)]
 
     @property
     def attribute_table(self) -> Path:
@@ -92,12 +109,12 @@ class MapFiles:
     @property
     def all(self) -> list[Path]:
         """In the order of publishing: the record comes last, and vouches for the rest."""
-        return [*self.rasters, self.qgis_legend, self.attribute_table, self.report, self.record]
+        return [*self.rasters, self.faded, *self.styles, self.attribute_table, self.report, self.record]
 
     @property
     def disposable(self) -> list[Path]:
         """What describes an earlier map, and goes when it does."""
-        sidecars = foreign_sidecars(*self.rasters)
+        sidecars = foreign_sidecars(*self.rasters, self.faded)
         disposable = [path for path in sidecars if path not in self.all]
         if os.path.lexists(self.assessment) and not is_foreign_assessment(self.assessment):
             disposable.append(self.assessment)

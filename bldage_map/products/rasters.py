@@ -12,6 +12,7 @@ import numpy as np
 
 from bldage_map.arrays import Array
 from bldage_map.errors import InputError
+from bldage_map.products.outputs import FADED_VIEW
 from bldage_map.products.stored import KEPT_LABEL_PERCENT
 from bldage_map.variables import VARIABLES, Variable
 
@@ -87,7 +88,7 @@ def rasters_of(result: xr.Dataset) -> list[MapRaster]:
 
 def _users_variable(name: str, array: xr.DataArray) -> Variable:
     is_raster = {"y", "x"} <= set(array.dims) and array.ndim <= 3 and array.dtype.kind in "biuf"
-    is_free = name.lower() not in {variable.raster for variable in VARIABLES}
+    is_free = name.lower() not in {FADED_VIEW, *(variable.raster for variable in VARIABLES)}
     if not (is_raster and is_free and re.fullmatch(r"\w+", name)):
         raise InputError(
             f"The variable {name!r} cannot be written as a raster. Give it numbers over y, x and at most one more "
