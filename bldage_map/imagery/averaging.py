@@ -33,17 +33,20 @@ _CLEAR_LEAD = 0.8
 class AveragedStack(Stack):
     """Each pixel is the mean of the clear ones among `factor` x `factor` pixels of the `fine` stack.
 
-    The first pixel begins `rows_before` and `cols_before` fine pixels outside that stack.
+    The first pixel begins `rows_before` and `cols_before` fine pixels outside that stack. With `takes_middles`, a
+    clear middle pixel stands in for the mean: in a resampled copy it is the original value, which a mean would blur.
     """
 
     fine: Stack
     factor: int
     rows_before: int
     cols_before: int
+    takes_middles: bool
 
     @classmethod
     def of(cls, fine: Stack, factor: int) -> AveragedStack:
-        rows_before, cols_before = _original_lattice(fine, factor)
+        lattice = _original_lattice(fine, factor)
+        rows_before, cols_before = lattice or (0, 0)
         own = fine.grid
         grid = Grid(
             crs=own.crs,
@@ -53,7 +56,14 @@ class AveragedStack(Stack):
         )
         shared = {field.name: getattr(fine, field.name) for field in fields(Stack)}
         shared["grid"] = grid
-        return cls(**shared, fine=fine, factor=factor, rows_before=rows_before, cols_before=cols_before)
+        return cls(
+            **shared,
+            fine=fine,
+            factor=factor,
+            rows_before=rows_before,
+            cols_before=cols_before,
+            takes_middles=lattice is not None and factor % 2 == 1,
+        )
 
     @property
     def own_grid(self) -> Grid:
@@ -85,8 +95,16 @@ class AveragedStack(Stack):
                 part.width * self.factor,
             )
             for image, fine_image in zip(counts, self.fine.read(fine_window), strict=True):
-                image[(..., *part.within(window))] = _clear_means(fine_image, self.factor)
+                image[(..., *part.within(window))] = self._reduced(fine_image)
         return counts
+
+    def _reduced(self, image: Counts) -> Array:
+        means = _clear_means(image, self.factor)
+        if not self.takes_middles:
+            return means
+        first = self.factor // 2
+        middles = image[:, first :: self.factor, first :: self.factor]
+        return np.where(middles.any(axis=0), middles, means)
 
     def averaged_lines(self) -> tuple[Indexes, Indexes]:
         """The row that holds each of the fine stack's rows, and the same for columns."""
@@ -138,8 +156,8 @@ def _block_sums(values: Array, factor: int) -> Array:
     return sums
 
 
-def _original_lattice(fine: Stack, factor: int) -> tuple[int, int]:
-    """How many rows and columns of its first Landsat pixel a stack lacks, or 0 where that cannot be told.
+def _original_lattice(fine: Stack, factor: int) -> tuple[int, int] | None:
+    """How many rows and columns of its first Landsat pixel a stack lacks, or None if that cannot be told.
 
     However a copy was interpolated, it varies least within the pixels that it was made from.
     """
@@ -157,7 +175,9 @@ def _original_lattice(fine: Stack, factor: int) -> tuple[int, int]:
         across.append(_variance_by_start(brightness, factor))
         if len(down) == _ENOUGH_PROBES:
             break
-    return _lines_before(down, factor), _lines_before(across, factor)
+    rows = _lines_before(down, factor)
+    cols = _lines_before(across, factor)
+    return None if rows is None or cols is None else (rows, cols)
 
 
 def _variance_by_start(values: Array, factor: int) -> list[float]:
@@ -167,8 +187,8 @@ def _variance_by_start(values: Array, factor: int) -> list[float]:
     return [float(np.nansum(variances[..., start::factor][..., :run_count])) for start in range(factor)]
 
 
-def _lines_before(probes: list[list[float]], factor: int) -> int:
+def _lines_before(probes: list[list[float]], factor: int) -> int | None:
     variances = np.reshape(probes, (-1, factor)).sum(axis=0)
     if variances.min() >= _CLEAR_LEAD * variances.max():
-        return 0
+        return None
     return -int(variances.argmin()) % factor

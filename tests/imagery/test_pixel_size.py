@@ -43,6 +43,16 @@ def test_the_lattice_shows_through_interpolation(city, simulated, resampling, fa
     grid = fine.cropped(Window(1, factor - 1, *copy.shape[1:]))
     stack = at_landsat_scale(stack_of("copy", grid, YEARS, copy.reshape(-1, 6, *copy.shape[1:])))
     assert stack.grid.transform.almost_equals(simulated.grid.transform)
+    if factor == 3:
+        clear = Window(1, 1, 140, 120)
+        original = simulated.counts[(..., *clear.within(simulated.grid.window))]
+        assert np.mean(stack.read(clear) == original) > 0.95
+
+
+def test_imagery_that_is_truly_finer_is_averaged():
+    counts = random_counts(2, shape=(60, 72))
+    stack = at_landsat_scale(stack_of("fine", GRID.refined(3), YEARS[:2], counts))
+    assert np.array_equal(stack.read(GRID.window), counts.reshape(2, 6, 20, 3, 24, 3).mean(axis=(3, 5)).round())
 
 
 def test_clouds_and_nodata_stay_out_of_the_mean(simulated, tmp_path):
