@@ -88,7 +88,8 @@ def default_output(city: ImageryInput) -> Path:
 
 def _zone_writer(zones: LabelFile, grid: Grid) -> Callable[[MapFiles], None]:
     """The zones are read now, so that a bad file stops the run before any fitting."""
+    from bldage_map.products.zone_statistics import MapStatistics
     from bldage_map.products.zones import read_zones, zone_table
 
-    features, shapes = read_zones(zones, grid)
-    return lambda files: zone_table(StoredMap.open(files.classes), features, shapes).write(files.zones)
+    features = read_zones(zones, grid)
+    return lambda files: zone_table(MapStatistics(StoredMap.open(files.classes)), features).write(files.zones)

@@ -164,7 +164,7 @@ def _labelled_cells(raster: LabelRaster, file: LabelFile) -> tuple[Array, Array]
     return np.concatenate(pixels), np.concatenate(values)
 
 
-def elsewhere(file: LabelFile, bounds: Bounds, crs: str, grid: Grid) -> InputError:
+def elsewhere(file: LabelFile, bounds: Bounds, crs: str, grid: Grid, extent_name: str = "the imagery") -> InputError:
     """The error for an input that misses the imagery, with both extents in the input's own CRS."""
     left, bottom, right, top = bounds
     middle_x = np.array([(left + right) / 2])
@@ -178,8 +178,8 @@ def elsewhere(file: LabelFile, bounds: Bounds, crs: str, grid: Grid) -> InputErr
         remedy = f"Check that it is for this city, and that its CRS is right ({file.role.crs_option} sets it)."
     shown_crs = crs if np.isfinite(grid.bounds(crs)).all() else DEGREES
     return InputError(
-        f"Nothing in {file.name} lies inside the imagery. It spans {_describe_extent(bounds, crs)}; "
-        f"the imagery spans {_describe_extent(grid.bounds(shown_crs), shown_crs)}. {remedy}"
+        f"Nothing in {file.name} lies inside {extent_name}. It spans {_describe_extent(bounds, crs)}; "
+        f"{extent_name} spans {_describe_extent(grid.bounds(shown_crs), shown_crs)}. {remedy}"
     )
 
 

@@ -133,4 +133,5 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
     }
     header = list(as_text(pd.Series(table.columns)))
     # The byte-order mark is what makes Excel read UTF-8.
-    pd.DataFrame(dict(table.items()) | texts).to_csv(path, index=False, header=header, encoding="utf-8-sig")
+    safe = pd.DataFrame(dict(table.items()) | texts, copy=False)
+    safe.to_csv(path, index=False, header=header, encoding="utf-8-sig")

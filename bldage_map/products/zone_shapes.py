@@ -44,20 +44,20 @@ def lay_on_grid(geometries: Array, crs: str, grid: Grid) -> ZoneShapes:
     if parse_crs(crs).is_geographic:
         _cut_at_antimeridian(own, bounds, _full_turn(crs))
     surroundings = _surroundings(grid, crs)
-    near = _within(bounds, surroundings)
-    own[~near] = _repaired(own[~near])
+    near = within(bounds, surroundings)
+    own[~near] = repaired(own[~near])
 
     shapes = np.where(near, own, np.array(None))
     region = shapely.union_all(surroundings)
     reaching = np.flatnonzero(~near)[shapely.intersects(region, own[~near])]
-    shapes[reaching] = _repaired(shapely.intersection(own[reaching], region))
+    shapes[reaching] = repaired(shapely.intersection(own[reaching], region))
     shapes = _densified(shapes, _edge_length(crs))
     if parse_crs(crs).is_geographic or not same_crs(crs, grid.crs):
         shapes = shapely.transform(shapes, lambda points: _in_grid_crs(points, crs, grid))
-    shapes = _repaired(shapes)
+    shapes = repaired(shapes)
 
-    beyond = ~near | ~_within(shapely.bounds(shapes), [shapely.box(*grid.bounds(grid.crs))])
-    own[beyond & near] = _repaired(own[beyond & near])
+    beyond = ~near | ~within(shapely.bounds(shapes), [shapely.box(*grid.bounds(grid.crs))])
+    own[beyond & near] = repaired(own[beyond & near])
     square_metres = np.full(len(own), np.nan)
     square_metres[beyond] = _ground_areas(own[beyond], crs)
     return ZoneShapes(on_grid=shapes, square_metres=square_metres)
@@ -75,14 +75,14 @@ def _edge_length(crs: str) -> float:
     return _EDGE_METRES / parse_crs(crs).axis_info[0].unit_conversion_factor
 
 
-def _within(bounds: Array, boxes: list[shapely.Polygon]) -> Flags:
+def within(bounds: Array, boxes: list[shapely.Polygon]) -> Flags:
     inside = np.zeros(len(bounds), bool)
     for box in boxes:
         inside |= (bounds[:, :2] >= box.bounds[:2]).all(axis=1) & (bounds[:, 2:] <= box.bounds[2:]).all(axis=1)
     return inside
 
 
-def _repaired(geometries: Array) -> Array:
+def repaired(geometries: Array) -> Array:
     """Valid polygons, with None for whatever has no area."""
     shapes = geometries.copy()
     shapes[~np.isfinite(shapely.length(shapes))] = None
@@ -99,7 +99,7 @@ def _densified(geometries: Array, edge_length: float | Array) -> Array:
     limits = np.broadcast_to(edge_length, len(shapes))
     long = shapely.length(shapes) > 2 * limits
     # GEOS would drop half of a bow tie.
-    shapes[long] = shapely.segmentize(_repaired(shapes[long]), limits[long])
+    shapes[long] = shapely.segmentize(repaired(shapes[long]), limits[long])
     return shapes
 
 

@@ -2,143 +2,139 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Protocol
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 
-from bldage_map.arrays import Array
+from bldage_map.arrays import Indexes
 from bldage_map.errors import InputError
 from bldage_map.grid import Grid
 from bldage_map.labels.placing import elsewhere
 from bldage_map.labels.vectors import read_features
 from bldage_map.products import layers
 from bldage_map.products.legend import class_colours
-from bldage_map.products.stored import StoredMap
+from bldage_map.products.shared_error import SharedError
+from bldage_map.products.zone_estimates import Estimates, ZoneSums
+from bldage_map.products.zone_fields import CLASS_FIELD, Field, estimate_fields, largest_class
 from bldage_map.products.zone_shapes import ZoneShapes, lay_on_grid
-from bldage_map.products.zone_statistics import zone_statistics
+from bldage_map.products.zone_workbook import write_workbook
 from bldage_map.settings.files import LabelFile
 
-_CLASS_FIELD = "age_class"
 _UNMAPPED_COLOUR = (205, 205, 205)
-# A pixel's ground area changes slowly, so it is interpolated between this many points along each side of the grid.
-_AREA_LATTICE_SIDE = 9
+_CHUNK_ZONES = 25_000
+_CLASS_NAME_FIELD = "age_class_name"
+
+
+class ZoneSource(Protocol):
+    """A map or dated buildings. `unit` is what its totals count."""
+
+    grid: Grid
+    class_names: list[str]
+    unit: str
+    error: SharedError
+
+    @property
+    def warnings(self) -> list[str]:
+        """What limits the figures."""
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences that tell a reader where the figures come from."""
+
+    def measure(self, shapes: ZoneShapes) -> tuple[ZoneSums, list[Field]]:
+        """What the estimates are made from, and any fields of the source's own."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ZoneTable:
-    """The user's features with the map's figures added. `aliases` describes the added fields.
+    """The user's features with the figures added. `overall` is for all the zones together.
 
-    `class_field` names the one with the main class, which is not "age_class" if the user has such a field.
+    `columns` gives each added field's name in the table, which differs if the user has such a field.
     """
 
     features: gpd.GeoDataFrame
+    columns: dict[str, str]
     aliases: dict[str, str]
-    class_field: str
-    class_names: list[str]
+    overall: Estimates
+    source: ZoneSource
+
+    @property
+    def class_field(self) -> str:
+        return self.columns[CLASS_FIELD]
 
     def write(self, path: Path) -> None:
-        if path.suffix.lower() == ".csv":
-            fields = self.features.drop(columns=self.features.active_geometry_name)
-            layers.write_csv(path, pd.DataFrame(fields))
-        else:
+        suffix = path.suffix.lower()
+        if suffix == ".gpkg":
             qml = layers.style("fill", self._categories(), self.aliases)
             layers.write_geopackage(path, "building_age", self.features, qml)
+            return
+        fields = pd.DataFrame(self.features.drop(columns=self.features.active_geometry_name))
+        if suffix == ".csv":
+            layers.write_csv(path, fields)
+        else:
+            write_workbook(path, fields, self.columns, self.overall, self.source)
 
     def _categories(self) -> list[layers.Category]:
         field = f'"{self.class_field}"'
-        colours = class_colours(len(self.class_names))
+        colours = class_colours(len(self.source.class_names))
         mapped = [
             layers.Category(condition=f"{field} = {index + 1}", label=name, colour=colours[index])
-            for index, name in enumerate(self.class_names)
+            for index, name in enumerate(self.source.class_names)
         ]
         return [*mapped, layers.Category(condition=f"{field} IS NULL", label="not mapped", colour=_UNMAPPED_COLOUR)]
 
 
-class _Field(NamedTuple):
-    name: str
-    alias: str
-    values: Array | pd.Series
-
-
-def read_zones(zones: LabelFile, grid: Grid) -> tuple[gpd.GeoDataFrame, ZoneShapes]:
+def read_zones(zones: LabelFile, grid: Grid, extent_name: str = "the imagery") -> gpd.GeoDataFrame:
     features, _ = read_features(zones)
     if not features.geom_type.isin(["Polygon", "MultiPolygon", "GeometryCollection"]).any():
         raise InputError(f"{zones.name} has no polygons. Give districts or building footprints.")
-    shapes = lay_on_grid(features.geometry.to_numpy(), features.crs.to_wkt(), grid)
     extent = shapely.box(*grid.bounds(grid.crs))
     shapely.prepare(extent)
-    if not shapely.intersects(extent, shapes.on_grid).any():
-        raise elsewhere(zones, tuple(features.total_bounds), features.crs.to_wkt(), grid)
-    return features, shapes
+    if not any(shapely.intersects(extent, shapes.on_grid).any() for _, shapes in _chunks(features, grid)):
+        raise elsewhere(zones, tuple(features.total_bounds), features.crs.to_wkt(), grid, extent_name)
+    return features.reset_index(drop=True)
 
 
-def zone_table(stored: StoredMap, features: gpd.GeoDataFrame, shapes: ZoneShapes) -> ZoneTable:
-    added = {layers.free_name(field.name, features.columns): field for field in _figures(stored, shapes)}
-    values = {name: field.values for name, field in added.items()}
+def zone_table(source: ZoneSource, features: gpd.GeoDataFrame) -> ZoneTable:
+    added: dict[str, pd.Series] = {}
+    aliases = {}
+    overall = ZoneSums.zeros(1, len(source.class_names))
+    for zones, shapes in _chunks(features, source.grid):
+        sums, own_fields = source.measure(shapes)
+        overall.add(np.array([0]), sums.as_one_zone())
+        estimates = Estimates.of(sums, source.error)
+        main_class = Field(CLASS_FIELD, "Main class", largest_class(estimates.shares))
+        for field in [main_class, *own_fields, *estimate_fields(estimates, source.class_names, source.unit)]:
+            if field.name not in added:
+                added[field.name] = pd.Series(0, features.index, dtype=float if field.decimals else "Int32")
+                aliases[field.name] = field.alias
+            added[field.name].iloc[zones] = field.values.round(field.decimals)
+
+    main_classes = added.pop(CLASS_FIELD).astype("Int16")
+    names = np.array([None, *source.class_names])[main_classes.fillna(0)]
+    added = {CLASS_FIELD: main_classes, _CLASS_NAME_FIELD: pd.Series(names, dtype=object)} | added
+    aliases[_CLASS_NAME_FIELD] = "Main class's years"
+    columns = {name: layers.free_name(name, features.columns) for name in added}
+    figures = pd.DataFrame({columns[name]: values for name, values in added.items()}, copy=False)
     return ZoneTable(
-        features=features.reset_index(drop=True).assign(**values),
-        aliases={name: field.alias for name, field in added.items()},
-        class_field=layers.free_name(_CLASS_FIELD, features.columns),
-        class_names=stored.names,
+        features=pd.concat([features, figures], axis=1),
+        columns=columns,
+        aliases={columns[name]: alias for name, alias in aliases.items()},
+        overall=Estimates.of(overall, source.error),
+        source=source,
     )
 
 
-def _figures(stored: StoredMap, shapes: ZoneShapes) -> list[_Field]:
-    statistics = zone_statistics(stored, shapes.on_grid)
-    pixel_areas = _pixel_areas(stored.grid, shapes.on_grid)
-    class_areas = statistics.pixels * pixel_areas[:, None]
-    mapped_area = class_areas.sum(axis=1)
-    shares = class_areas / np.where(mapped_area > 0, mapped_area, np.nan)[:, None]
-
-    pixels_covered = shapely.area(shapes.on_grid) / abs(stored.grid.transform.determinant)
-    whole_area = np.where(np.isnan(shapes.square_metres), pixels_covered * pixel_areas, shapes.square_metres)
-    unmapped_area = np.maximum(whole_area - mapped_area, 0)
-
-    # Rounded, so that a tie goes to the older class and not to noise.
-    largest = statistics.pixels.round(6).argmax(axis=1)
-    main_class = pd.Series(largest + 1, dtype="Int16").where(statistics.pixels.any(axis=1))
-    main_name = main_class.map(dict(enumerate(stored.names, 1))).astype(object)
-
-    def by_class(suffix: str, meaning: str, values: Array) -> list[_Field]:
-        return [
-            _Field(f"class{index + 1}_{suffix}", f"{name}: {meaning}", values[:, index])
-            for index, name in enumerate(stored.names)
-        ]
-
-    fields = [
-        _Field(_CLASS_FIELD, "Main class", main_class),
-        _Field("age_class_name", "Main class's years", main_name),
-        _Field("age_confidence", "Mean confidence (%)", statistics.confidence.round(1)),
-        _Field("mapped_m2", "Mapped area (m2)", mapped_area.round(1)),
-        _Field("unmapped_m2", "Unmapped area (m2)", unmapped_area.round(1)),
-        *by_class("m2_as_mapped", "area as mapped (m2)", class_areas.round(1)),
-        *by_class("share_as_mapped", "share as mapped", shares.round(4)),
-        *by_class("probability", "mean probability (%)", statistics.probabilities.round(1)),
-    ]
-    error_rates = stored.error_rates
-    if error_rates is not None:
-        fields += by_class("m2_adjusted", "adjusted area (m2)", (class_areas @ error_rates).round(1))
-        fields += by_class("share_adjusted", "adjusted share", (shares @ error_rates).round(4))
-    return fields
-
-
-def _pixel_areas(grid: Grid, shapes: Array) -> Array:
-    """Square metres of ground under a pixel at the middle of each zone's part of the grid."""
-    from scipy.interpolate import RegularGridInterpolator
-
-    lattice_rows = np.linspace(0, grid.height, _AREA_LATTICE_SIDE)
-    lattice_cols = np.linspace(0, grid.width, _AREA_LATTICE_SIDE)
-    lattice_areas = [[grid.pixel_area(row, col) for col in lattice_cols] for row in lattice_rows]
-    area_at = RegularGridInterpolator((lattice_rows, lattice_cols), lattice_areas)
-
-    west, south, east, north = grid.bounds(grid.crs)
-    left, bottom, right, top = np.nan_to_num(shapely.bounds(shapes)).T
-    x = (left.clip(west, east) + right.clip(west, east)) / 2
-    y = (bottom.clip(south, north) + top.clip(south, north)) / 2
-    rows, cols = grid.to_pixels(x, y, grid.crs)
-    return np.asarray(area_at((np.clip(rows, 0, grid.height), np.clip(cols, 0, grid.width))))
+def _chunks(features: gpd.GeoDataFrame, grid: Grid) -> Iterator[tuple[Indexes, ZoneShapes]]:
+    """The zones from south to north, so that each chunk reads one strip of a map."""
+    geometries = features.geometry.to_numpy()
+    order = np.argsort(shapely.bounds(geometries)[:, 1], kind="stable")
+    for zones in np.array_split(order, math.ceil(len(order) / _CHUNK_ZONES)):
+        yield zones, lay_on_grid(geometries[zones], features.crs.to_wkt(), grid)

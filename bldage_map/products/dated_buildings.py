@@ -1,0 +1,173 @@
+"""A file from `date-buildings`, opened again."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from bldage_map.arrays import Array, Flags, Geometries
+from bldage_map.errors import InputError
+from bldage_map.grid import DEGREES, Grid, landsat_grid, reproject
+from bldage_map.labels.coverage import has_position
+from bldage_map.labels.names import find_name
+from bldage_map.labels.vectors import read_features
+from bldage_map.products.zone_estimates import Stock
+from bldage_map.products.zone_fields import SQUARE_METRES
+from bldage_map.settings.breaks import Breaks
+from bldage_map.settings.files import LabelFile
+
+_CHUNK_BUILDINGS = 50_000
+_LOCATED_BUILDINGS = 1000
+_MARGIN_METRES = 100
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DatedBuildings:
+    """The buildings that have a period and a place. Places are in the CRS of the `grid`, which surrounds them."""
+
+    name: str
+    stock: Stock
+    weights: Array
+    unit: str
+    class_names: list[str]
+    grid: Grid
+    warnings: list[str]
+
+    @classmethod
+    def read(cls, file: LabelFile, weight: str | None) -> DatedBuildings:
+        features, _ = read_features(file)
+        breaks = _breaks(features, file)
+        percents = np.column_stack(
+            [_numbers(_added(features, f"class{k + 1}_probability", file), file) for k in range(breaks.class_count)]
+        )
+        geometries = features.geometry.to_numpy()
+        is_dated = (percents.sum(axis=1) > 0) & has_position(geometries)
+        if not is_dated.any():
+            raise InputError(f"No building in {file.name} has both a period and a place. Run `date-buildings` again.")
+        crs = _equal_area_crs(geometries[is_dated], features.crs.to_wkt())
+        places, areas = _places_and_areas(np.where(is_dated, geometries, np.array(None)), features.crs.to_wkt(), crs)
+        is_dated &= np.isfinite(places).all(axis=1)
+        weights, unit = _weights(features, weight, file) if weight else _areas_or_counts(areas)
+
+        lacking = {
+            "no period or no place": ~is_dated,
+            f"no {unit if weight else 'footprint area'}": is_dated & np.isnan(weights),
+        }
+        warnings = [
+            f"{flags.sum():,} of the {len(flags):,} buildings have {lack}, and add nothing to the totals."
+            for lack, flags in lacking.items()
+            if flags.any()
+        ]
+        if not weight and unit != SQUARE_METRES:
+            warnings.append(f"{file.name} has no footprints, so the totals are numbers of buildings.")
+
+        percents = percents[is_dated]
+        probabilities = percents / percents.sum(axis=1, keepdims=True)
+        # A known range that spans a break leaves the class in doubt.
+        is_known = _has_known_year(features, file)[is_dated] & (probabilities.max(axis=1) == 1)
+        years = _numbers(_added(features, "age_year", file), file)[is_dated]
+        places = places[is_dated]
+        west, south = places.min(axis=0) - _MARGIN_METRES
+        east, north = places.max(axis=0) + _MARGIN_METRES
+        return cls(
+            name=file.path.name if file.path else file.name,
+            stock=Stock(probabilities=probabilities, is_known=is_known, places=places, years=years),
+            weights=np.nan_to_num(weights[is_dated]),
+            unit=unit,
+            class_names=_class_names(features, breaks, file),
+            grid=landsat_grid((west, south, east, north), crs),
+            warnings=warnings,
+        )
+
+
+def _added(features: gpd.GeoDataFrame, name: str, file: LabelFile) -> pd.Series:
+    """A field of `date-buildings`. It has a number appended if the buildings had one of that name before."""
+    matches = [column for column in features.columns if re.fullmatch(rf"{name}(_\d+)?", column, re.IGNORECASE)]
+    if not matches:
+        raise InputError(
+            f"{file.name} has no field {name}. Give the age.tif of a run, or a file that `date-buildings` wrote, "
+            "with all its fields."
+        )
+    return features[matches[-1]]
+
+
+def _breaks(features: gpd.GeoDataFrame, file: LabelFile) -> Breaks:
+    stated = _added(features, "age_breaks", file).dropna().unique().tolist()
+    if len(stated) != 1:
+        raise InputError(f"{file.name} has {len(stated)} sets of age_breaks. Date all its buildings with one.")
+    return Breaks.parse(stated[0])
+
+
+def _class_names(features: gpd.GeoDataFrame, breaks: Breaks, file: LabelFile) -> list[str]:
+    """The breaks do not say where the newest class ends, but its buildings do."""
+    is_newest = _numbers(_added(features, "age_class", file), file) == breaks.class_count
+    stated = _added(features, "age_class_name", file)[is_newest].dropna()
+    first_year = breaks.years[-1] + 1
+    newest = str(stated.iloc[0]) if len(stated) else f"{first_year} or later"
+    return [*breaks.names(first_year)[:-1], newest]
+
+
+def _has_known_year(features: gpd.GeoDataFrame, file: LabelFile) -> Flags:
+    return np.asarray(_added(features, "age_source", file).isin(["known"]))
+
+
+def _numbers(values: pd.Series, file: LabelFile) -> Array:
+    """NaN where a value is empty."""
+    if values.dtype.kind not in "iufb":
+        texts = values.astype("string").str.strip()
+        values = texts.mask(texts == "")
+    numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
+    wrong = np.flatnonzero(values.notna() & ~(np.isfinite(numbers) & (numbers >= 0)))
+    if len(wrong):
+        raise InputError(
+            f"{values.name} is '{values.iloc[wrong[0]]}' in row {wrong[0] + 1:,} of {file.name}, and {len(wrong):,} "
+            "in all are not numbers of 0 or more. Write them like 1234.5, or leave them empty."
+        )
+    return np.asarray(numbers)
+
+
+def _weights(features: gpd.GeoDataFrame, weight: str, file: LabelFile) -> tuple[Array, str]:
+    fields = features.columns.drop(features.active_geometry_name)
+    name = find_name(weight, fields)
+    if name is None:
+        raise InputError(f"{file.name} has no field {weight!r}. Give --weight one of: {', '.join(fields)}.")
+    weights = _numbers(features[name], file)
+    if not (weights > 0).any():
+        raise InputError(f"{name} is empty or 0 throughout {file.name}. Give --weight another field.")
+    return weights, name
+
+
+def _areas_or_counts(areas: Array) -> tuple[Array, str]:
+    if (areas > 0).any():
+        return np.where(areas > 0, areas, np.nan), SQUARE_METRES
+    return np.ones(len(areas)), "buildings"
+
+
+def _equal_area_crs(geometries: Geometries, crs: str) -> str:
+    """Centred on a building in the midst of the others, which a stray one cannot move."""
+    corners = shapely.bounds(geometries[:: len(geometries) // _LOCATED_BUILDINGS + 1])
+    longitudes, latitudes = reproject(corners[:, 0], corners[:, 1], crs, DEGREES)
+    middle = np.argsort(longitudes)[len(longitudes) // 2]
+    if not (np.isfinite(longitudes[middle]) and abs(latitudes[middle]) <= 90):
+        raise InputError("The buildings' coordinates do not fit their CRS. Give the right one with --buildings-crs.")
+    return f"+proj=laea +lon_0={longitudes[middle]:.2f} +lat_0={latitudes[middle]:.2f} +datum=WGS84 +type=crs"
+
+
+def _places_and_areas(geometries: Geometries, crs: str, equal_area: str) -> tuple[Array, Array]:
+    """A point inside each building, and its square metres."""
+    places = np.empty((len(geometries), 2))
+    areas = np.empty(len(geometries))
+    for start in range(0, len(geometries), _CHUNK_BUILDINGS):
+        part = slice(start, start + _CHUNK_BUILDINGS)
+        shapes = shapely.transform(geometries[part], lambda x, y: reproject(x, y, crs, equal_area), interleaved=False)
+        shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
+        broken = ~shapely.is_valid(shapes)
+        shapes[broken] = shapely.make_valid(shapes[broken])
+        places[part] = shapely.bounds(shapely.point_on_surface(shapes))[:, :2]
+        areas[part] = shapely.area(shapes)
+    return places, areas
