@@ -18,10 +18,8 @@ from bldage_map.products.stored import StoredMap
 from bldage_map.products.zone_statistics import MapStatistics
 from bldage_map.products.zones import ZoneTable, read_zones, zone_table
 from bldage_map.public import public
-from bldage_map.settings.files import ZONES, LabelFile, Role
+from bldage_map.settings.files import BUILDINGS, ZONES, LabelFile
 from bldage_map.settings.keywords import LabelInput
-
-_DATED = Role("map or dated buildings", "", "buildings_layer", "buildings_crs")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,9 +50,7 @@ class Summary:
     warnings: list[str]
 
     def __repr__(self) -> str:
-        return (
-            f"<Summary of {len(self.table):,} zones, {self.zones_with_a_class:,} with a class>"
-        )
+        return f"<Summary of {len(self.table):,} zones, {self.zones_with_a_class:,} with a class>"
 
 
 @public()
@@ -97,7 +93,7 @@ def summarise(
         Its `table` holds the figures.
     """
     zone_file = LabelFile.of(zones, ZONES, {"zones_layer": zones_layer, "zones_crs": zones_crs})
-    dated = LabelFile.of(age_map, _DATED, {"buildings_layer": buildings_layer, "buildings_crs": buildings_crs})
+    dated = LabelFile.of(age_map, BUILDINGS, {"buildings_layer": buildings_layer, "buildings_crs": buildings_crs})
     stored = StoredMap.open(dated.data) if dated.is_path and dated.is_raster else None
     if stored and (weight or dated.layer or dated.crs):
         raise InputError(

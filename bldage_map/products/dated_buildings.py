@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 
 import geopandas as gpd
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from bldage_map.arrays import Array, Flags, Geometries
+from bldage_map.arrays import Array, Geometries
 from bldage_map.errors import InputError
 from bldage_map.grid import DEGREES, Grid, landsat_grid, reproject
 from bldage_map.labels.coverage import has_position
@@ -68,8 +67,8 @@ class DatedBuildings:
 
         percents = percents[is_dated]
         probabilities = percents / percents.sum(axis=1, keepdims=True)
-        # A known range that spans a break leaves the class in doubt.
-        is_known = _has_known_year(features, file)[is_dated] & (probabilities.max(axis=1) == 1)
+        # No estimate reaches 100, and nor does a known range that spans a break.
+        is_known = percents.max(axis=1) == 100
         years = _numbers(_added(features, "age_year", file), file)[is_dated]
         places = places[is_dated]
         west, south = places.min(axis=0) - _MARGIN_METRES
@@ -86,14 +85,14 @@ class DatedBuildings:
 
 
 def _added(features: gpd.GeoDataFrame, name: str, file: LabelFile) -> pd.Series:
-    """A field of `date-buildings`. It has a number appended if the buildings had one of that name before."""
-    matches = [column for column in features.columns if re.fullmatch(rf"{name}(_\d+)?", column, re.IGNORECASE)]
-    if not matches:
+    """A field that `date-buildings` added."""
+    found = find_name(name, features.columns)
+    if found is None:
         raise InputError(
             f"{file.name} has no field {name}. Give the age.tif of a run, or a file that `date-buildings` wrote, "
             "with all its fields."
         )
-    return features[matches[-1]]
+    return features[found]
 
 
 def _breaks(features: gpd.GeoDataFrame, file: LabelFile) -> Breaks:
@@ -110,10 +109,6 @@ def _class_names(features: gpd.GeoDataFrame, breaks: Breaks, file: LabelFile) ->
     first_year = breaks.years[-1] + 1
     newest = str(stated.iloc[0]) if len(stated) else f"{first_year} or later"
     return [*breaks.names(first_year)[:-1], newest]
-
-
-def _has_known_year(features: gpd.GeoDataFrame, file: LabelFile) -> Flags:
-    return np.asarray(_added(features, "age_source", file).isin(["known"]))
 
 
 def _numbers(values: pd.Series, file: LabelFile) -> Array:
