@@ -16,7 +16,8 @@ from bldage_map.errors import InputError
 from bldage_map.estimators.anchor import Anchor
 from bldage_map.estimators.classifier import Classifier
 from bldage_map.estimators.years.distribution import Timing, year_quantiles
-from bldage_map.estimators.years.process import Embedding, YearProcess
+from bldage_map.estimators.years.embedding import Embedding
+from bldage_map.estimators.years.process import YearProcess
 from bldage_map.inputs.reading import Inputs
 from bldage_map.labels.dating import class_of_range
 from bldage_map.labels.masks import PixelSet

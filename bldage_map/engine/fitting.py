@@ -18,7 +18,8 @@ from bldage_map.estimators.member import Member
 from bldage_map.estimators.probability import even_probabilities
 from bldage_map.estimators.protocol import Estimator, Pixels
 from bldage_map.estimators.table import BUILT_IN
-from bldage_map.estimators.years.process import Embedding, YearProcess
+from bldage_map.estimators.years.embedding import Embedding, fit_embedding
+from bldage_map.estimators.years.process import YearProcess
 from bldage_map.estimators.years.scale import YearRanges, YearScale
 from bldage_map.labels.reading import Labels
 from bldage_map.recipes import Recipe
@@ -72,7 +73,7 @@ def _few_of_city(space: FeatureSpace) -> Pixels:
 def embed(settings: YearProcess, space: FeatureSpace, workspace: Workspace) -> Embedding:
     features = space.featuriser.layout.columns(settings.groups)
     key = ("embedding", settings.components, settings.groups, space.source_key, space.city_key)
-    prepared = workspace.remember(key, lambda: settings.prepare(space.training.on_features(features)))
+    prepared = workspace.remember(key, lambda: fit_embedding(space.training.on_features(features), settings.components))
     return Embedding(features=features, **prepared)
 
 

@@ -17,8 +17,10 @@ from bldage_map.estimators.probability import safe_log
 from bldage_map.estimators.protocol import Model, Pixels, Training, features_used
 from bldage_map.estimators.shots import NOT_MAPPED, PATCH, PATCH_CENTRE, HeldOut, Shots, class_trust
 from bldage_map.estimators.years.distribution import Timing, vague_timing
+from bldage_map.estimators.years.embedding import Embedding
 from bldage_map.estimators.years.learning import learnt_share
-from bldage_map.estimators.years.process import Embedding, YearFit, YearModel, YearProcess, fit_years
+from bldage_map.estimators.years.model import YearModel
+from bldage_map.estimators.years.process import YearFit, YearProcess, fit_years
 from bldage_map.estimators.years.scale import YearScale
 from bldage_map.estimators.years.scars import Scars
 from bldage_map.features.sightings import Sighting

@@ -9,8 +9,9 @@ from bldage_map.decision.shares import DatedShots, estimate_shares
 from bldage_map.estimators.protocol import Pixels
 from bldage_map.estimators.years.distance_field import DistanceField, askey
 from bldage_map.estimators.years.distribution import Timing, vague_timing, year_quantiles
+from bldage_map.estimators.years.embedding import Embedding
 from bldage_map.estimators.years.kernel_weights import KernelWeights, ShotKernels, fit_weights
-from bldage_map.estimators.years.process import Embedding, YearProcess, fit_years
+from bldage_map.estimators.years.process import YearProcess, fit_years
 from bldage_map.estimators.years.scale import YearRanges, YearScale
 
 BREAKS = (1960, 1984, 2004)
@@ -32,6 +33,10 @@ def test_the_scale_rises_and_a_drawn_year_lies_in_its_range(years, low, length, 
     drawn = scale.draw(ranges, np.full(len(ranges.low), luck))
     assert ((ranges.low <= drawn) & (drawn <= ranges.high)).all()
     assert scale.memberships(ranges).sum(axis=0) == pytest.approx(1)
+
+
+def test_an_early_break_gives_no_impossible_year():
+    assert YearScale.of(exactly([1990]), (1500,), 2020).first_year > 900
 
 
 def test_a_decade_across_a_break_belongs_to_both_classes():

@@ -14,6 +14,8 @@ LEVEL_VARIANCE = 0.3
 # Standard deviations of the log-normal priors. They keep a handful of shots from deciding much.
 _WEIGHT_SPREAD = 0.7
 _REACH_SPREAD = 0.35
+# Within this many of them, a covariance can always be factorised in single precision.
+_FARTHEST_SPREADS = 4.5
 _ITERATIONS = 8
 
 
@@ -101,7 +103,7 @@ def fit_weights(
         return loss, np.array([*(_WEIGHT_SPREAD * by_weight), _REACH_SPREAD * by_stretch]) / 2 + deviations
 
     start = np.zeros(len(expected_variances) + 1)
-    limits = [(-6, 6)] * len(start)
+    limits = [(-_FARTHEST_SPREADS, _FARTHEST_SPREADS)] * len(start)
     options = {"maxiter": _ITERATIONS, "maxfun": 2 * _ITERATIONS, "gtol": 0.1}
     found = optimize.minimize(loss_and_slopes, start, jac=True, method="L-BFGS-B", bounds=limits, options=options)
     return weights_at(found.x)

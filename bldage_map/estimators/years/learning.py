@@ -6,8 +6,9 @@ import numpy as np
 from scipy import linalg
 
 from bldage_map.estimators.protocol import Pixels
+from bldage_map.estimators.years.embedding import Embedding
 from bldage_map.estimators.years.kernel_weights import LEVEL_VARIANCE
-from bldage_map.estimators.years.process import YEAR_NOISE, Embedding, prior_covariance
+from bldage_map.estimators.years.process import YEAR_NOISE, prior_covariance
 
 
 def learnt_share(shots: Pixels, city: Pixels, embedding: Embedding, pixel_metres: float) -> float:

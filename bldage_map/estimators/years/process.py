@@ -14,11 +14,10 @@ from pydantic import Field, StrictBool
 from scipy import linalg
 from scipy.spatial.distance import cdist
 
-from bldage_map.arrays import Array, Features, Flags, Indexes, Scores, hashed_subset, position_keys
-from bldage_map.estimators.probability import safe_log
-from bldage_map.estimators.protocol import Pixels, Training
+from bldage_map.arrays import Array, Flags, Indexes, hashed_subset, position_keys
+from bldage_map.estimators.protocol import Pixels
 from bldage_map.estimators.years.distance_field import DistanceField, askey
-from bldage_map.estimators.years.distribution import bell_by_class
+from bldage_map.estimators.years.embedding import Embedding, likeness
 from bldage_map.estimators.years.kernel_weights import (
     LEVEL_VARIANCE,
     KernelWeights,
@@ -26,19 +25,11 @@ from bldage_map.estimators.years.kernel_weights import (
     fit_weights,
     inverse_and_log_determinant,
 )
+from bldage_map.estimators.years.model import YEAR_ROW, YearModel, under_shares
 from bldage_map.estimators.years.scale import YearRanges, YearScale
-from bldage_map.kernels import kernel
 from bldage_map.settings.base import Settings, positive, within
 from bldage_map.settings.features import Group
 
-# Between none (0) and whole (0.5) whitening of the principal components.
-_WHITENING = 0.25
-# A simulation gets the broad signs of age right, and their fine correlations wrong.
-_REAL_SHRINKAGE = 0.5
-_SIMULATED_SHRINKAGE = 6.0
-# The share of a source's own correlation with the year that is expected to hold in the city.
-_REAL_CARRY_OVER = 0.85
-_SIMULATED_CARRY_OVER = 0.5
 # Expected variances, of targets of variance 1: looking alike, a plane in the features, and the source's year.
 _YEAR_VARIANCES = (0.5, 0.05, 0.03)
 _YEAR_DISTANCE_VARIANCE = 0.04
@@ -56,11 +47,6 @@ _HALFWAY_SHOTS = 60
 # However many shots surround a pixel, this share of a held-out shot's variance remains.
 _LEAST_VARIANCE_SHARE = 0.7
 
-# The rows of the processes' outputs. The classes' follow.
-_YEAR = 0
-_SUPPORT = 1
-_CLASSES = slice(2, None)
-
 
 class YearProcess(Settings):
     """The `years` table of a recipe."""
@@ -76,104 +62,6 @@ class YearProcess(Settings):
         """For the two processes' scores. Order says most while shots are few."""
         moved = shots_per_class / (shots_per_class + _HALFWAY_SHOTS)
         return list(self.weight * (_FEW_SHOTS_BLEND + moved * (_MANY_SHOTS_BLEND - _FEW_SHOTS_BLEND)))
-
-    def prepare(self, training: Training) -> dict[str, Array]:
-        """The linear map from features to the city's principal components and, last, to the source's year."""
-        sample = training.city_sample
-        centred = sample - sample.mean(axis=1, keepdims=True)
-        covariance = (centred @ centred.T).astype(np.float64) / sample.shape[1]
-        variances, axes = np.linalg.eigh(covariance)
-        variances = np.maximum(variances[-self.components :], 1e-9)
-        factors = variances**-_WHITENING
-        # Two typical pixels then lie 1 apart.
-        factors /= np.sqrt(2 * (factors**2 @ variances))
-        direction, correlation = _source_direction(training)
-        direction /= np.sqrt(max(direction @ covariance @ direction, 1e-12))
-        projection = np.vstack([(axes[:, -self.components :] * factors).T, direction]).astype(np.float32)
-        carry_over = _SIMULATED_CARRY_OVER if training.source_is_simulated else _REAL_CARRY_OVER
-        return {
-            "projection": projection,
-            "centre": projection @ sample.mean(axis=1),
-            "source_slope": np.array(carry_over * correlation),
-        }
-
-
-def _source_direction(training: Training) -> tuple[Array, float]:
-    """A ridge regression of the source's year on its features, and how well it does there."""
-    source = training.source
-    if source.year_scores is None or not len(source.classes):
-        return np.zeros(len(source.features)), 0.0
-    centred = source.features - source.features.mean(axis=1, keepdims=True)
-    scores = (source.year_scores - source.year_scores.mean()).astype(np.float32)
-    covariance = (centred @ centred.T).astype(np.float64) / len(scores)
-    with_year = centred @ scores / len(scores)
-    shrinkage = _SIMULATED_SHRINKAGE if training.source_is_simulated else _REAL_SHRINKAGE
-    direction = np.linalg.solve(covariance + shrinkage * np.eye(len(covariance)), with_year)
-    spreads = np.sqrt(direction @ covariance @ direction * scores.var())
-    return direction, float(direction @ with_year / max(spreads, 1e-12))
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Embedding:
-    """Pixels as (component, pixel) points, whose last row is the source's year."""
-
-    features: Indexes
-    projection: Array
-    centre: Array
-    source_slope: Array
-
-    def of(self, features: Features) -> Array:
-        first = self.features[0]
-        last = self.features[-1]
-        # A slice spares a copy.
-        own = features[first : last + 1] if last - first < len(self.features) else features[self.features]
-        return np.asarray(self.projection @ own - self.centre[:, None])
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class YearPrediction:
-    """A bell on the year scale for each pixel, and the (2, class, pixel) scores of the two processes."""
-
-    mean: Array
-    spread: Array
-    scores: Scores
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class YearModel:
-    """The weights have a row an output. A pixel's variance falls from `far_variance` with its support by shots."""
-
-    embedding: Embedding
-    scale: YearScale
-    inducing: Array
-    inducing_weights: Array
-    linear_weights: Array
-    levels: Array
-    field: DistanceField
-    shot_shares: Array
-    has_shots: Flags
-    far_variance: float
-    least_variance: float
-
-    def predict(self, pixels: Pixels) -> YearPrediction:
-        points = self.embedding.of(pixels.features)
-        outputs = self.inducing_weights @ likeness(self.inducing, points[:-1])
-        outputs += self.linear_weights @ points
-        outputs += self.levels[:, None]
-        self.field.add_to(outputs, pixels.rows, pixels.cols)
-        variance = np.maximum(self.far_variance - outputs[_SUPPORT], self.least_variance)
-        spread = np.sqrt(variance)
-
-        # Both give scores under equal class shares.
-        by_year = bell_by_class(self.scale.class_edges, outputs[_YEAR], spread) / self.scale.class_masses[:, None]
-        # The shots cannot tell a class that has none from the nearest that has some.
-        with_shots = np.flatnonzero(self.has_shots)
-        stand_ins = with_shots[np.abs(np.arange(len(by_year))[:, None] - with_shots).argmin(axis=1)]
-        by_year = safe_log(by_year[stand_ins])
-        shares = self.shot_shares[:, None]
-        excess = outputs[_CLASSES] + _under_shares(pixels.prior, self.shot_shares) - shares
-        by_class = excess * self.has_shots[:, None] / (2 * np.sqrt(shares))
-        return YearPrediction(mean=outputs[_YEAR], spread=spread, scores=np.stack([by_year, by_class]))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -224,7 +112,7 @@ class YearFit:
         classes = self.of_classes.weights
         alike, plane, source = map(outputs, years.by_features, classes.by_features)
         linear_weights = np.hstack([(self.points[:-1] @ plane).T, (self.points[-1:] @ source).T])
-        linear_weights[_YEAR, -1] += self.blank.embedding.source_slope
+        linear_weights[YEAR_ROW, -1] += self.blank.embedding.source_slope
         near = np.zeros((len(years.reaches), *alike.shape), np.float32)
         for term, support in enumerate(self.support * ~hidden):
             near[term] = outputs(years.by_distance[term], classes.by_distance[term], support[:, None])
@@ -269,7 +157,7 @@ def fit_years(
 
     sizes = memberships.sum(axis=1)
     shot_shares = (sizes + 0.5) / (sizes + 0.5).sum()
-    class_targets = (memberships - _under_shares(shots.prior, shot_shares)).T
+    class_targets = (memberships - under_shares(shots.prior, shot_shares)).T
     standardised = class_targets[weighing] * len(sizes) / np.sqrt(len(sizes) - 1)
     no_noise = np.zeros(len(keys))
     expected = _expected(_CLASS_VARIANCES, _CLASS_DISTANCE_VARIANCE, _CLASS_NOISE, year_weights.reaches)
@@ -316,23 +204,6 @@ def prior_covariance(first: Pixels, second: Pixels, embedding: Embedding, pixel_
     return np.asarray(covariance)
 
 
-def likeness(first: Array, second: Array) -> Array:
-    """The Cauchy kernel, 1 / (1 + distance squared), between two sets of (component, pixel) points."""
-    products: Array = first.T @ second
-    _to_likeness(products, (first * first).sum(axis=0), (second * second).sum(axis=0))
-    return products
-
-
-@kernel
-def _to_likeness(products: Array, first_squares: Array, second_squares: Array) -> None:
-    one = np.float32(1)
-    for row in range(len(products)):
-        values = products[row]
-        start = one + first_squares[row]
-        for col in range(len(values)):
-            values[col] = one / (start + second_squares[col] - values[col] - values[col])
-
-
 def _distances(first: Array, second: Array) -> Array:
     return np.asarray(cdist(first.T, second.T), np.float32)
 
@@ -371,8 +242,3 @@ def _held_out_variance(solution: _Solution, folds: Indexes, range_noise: Array) 
         residuals[hidden] = errors[:, 0]
     surprise = ((residuals**2 / variances).sum() + _PRIOR_RESIDUALS) / (len(folds) + _PRIOR_RESIDUALS)
     return float(surprise * np.mean(variances - range_noise))
-
-
-def _under_shares(prior: Array, shares: Array) -> Array:
-    weighted = prior * shares[:, None]
-    return np.asarray(weighted / weighted.sum(axis=0))

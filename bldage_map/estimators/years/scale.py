@@ -16,6 +16,7 @@ _TAIL = 0.002
 # The oldest class thins out by a factor of e in this many usual class widths, and is cut after four of those.
 _OLDEST_DECAY_WIDTHS = 1.5
 _OLDEST_DECAYS = 4
+_EARLIEST_YEAR = 1000
 _NARROWEST_BLUR_YEARS = 1.5
 
 
@@ -49,7 +50,8 @@ class YearScale:
     def of(cls, ranges: YearRanges, breaks: tuple[int, ...], last_year: int) -> YearScale:
         decay = oldest_decay(breaks, last_year)
         ends = np.concatenate([ranges.low, ranges.high])
-        first_year = int(ends[np.isfinite(ends)].min(initial=breaks[0] - _OLDEST_DECAYS * decay)) - 1
+        expected_first = max(breaks[0] - _OLDEST_DECAYS * decay, min(_EARLIEST_YEAR, breaks[0]))
+        first_year = int(ends[np.isfinite(ends)].min(initial=expected_first)) - 1
         years = np.arange(first_year, last_year + 1)
         classes = np.digitize(years, breaks, right=True)
         # A heavy tail, as the oldest buildings can be centuries older than the first break.
