@@ -70,6 +70,8 @@ def test_the_recipe_and_the_filled_in_suggestions_make_a_map():
     wanted = flattened(tomllib.loads(Path("recipe.toml").read_text("utf-8")))
     del wanted["extends"]
     wanted["anchor.dann"] = None
+    # It extends the default, whose year model brings its own features.
+    wanted["features.groups"].append("contrasts")
     used = flattened(record["recipe"])
     assert {key: used[key] for key in wanted} == wanted
     assert not Path("age_assessment.json").exists(), "it describes the map that was replaced"
