@@ -20,6 +20,9 @@ from bldage_map.grid import Window
 _AMONG_SHOTS_PERCENTILE = 98
 
 _LIKENESS_ELSEWHERE = 0.5
+# Shots that cover less of the city than this, but enough of its sample, get a rule for their own districts.
+_MOST_COVERED = 0.5
+_FEWEST_NEAR_PIXELS = 500
 _NO_LIMIT = 1e5
 # The corners of a 3 x 3 patch lie this near its centre.
 _PATCH_RADIUS = 1.5
@@ -45,7 +48,10 @@ class Verdicts:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CityRule:
-    """`class_weights` adjust the probabilities for the rule; without them the local shares do."""
+    """`class_weights` adjust the probabilities for the rule; without them the local shares do.
+
+    Other classes are rare in the shots' districts than in a much larger city, so these may have a `near_rule`.
+    """
 
     smoothing: Smoothing | None
     scale: YearScale
@@ -53,6 +59,7 @@ class CityRule:
     city_shares: Array
     class_weights: Array | None
     rule: Rule
+    near_rule: Rule | None
     confidence: Confidence
     range_tail: float = RANGE_TAIL
     shot_positions: Array
@@ -94,8 +101,13 @@ class CityRule:
         class_weights = None if goes_by_shares else source_shares**-decision.tau
         adjusted = reweighted(sample.probabilities, shares if class_weights is None else class_weights)
         rule = Rule.most_probable(class_count)
+        near_rule = None
         if decision.rule == "macro-f1":
             rule = Rule.for_macro_f1(adjusted, local_shares.doubted if goes_by_shares else None)
+            near = adjusted[:, distances <= local_shares.reach]
+            is_local = 0 < local_shares.covered < _MOST_COVERED and near.shape[1] >= _FEWEST_NEAR_PIXELS
+            if decision.estimate_shares and is_local:
+                near_rule = Rule.for_macro_f1(near, local_shares.doubted)
         city_rule = cls(
             smoothing=smoothing,
             scale=scale,
@@ -103,6 +115,7 @@ class CityRule:
             city_shares=shares.mean(axis=1),
             class_weights=class_weights,
             rule=rule,
+            near_rule=near_rule,
             confidence=Confidence.unlearnt(class_count),
             shot_positions=shot_positions,
         )
@@ -132,10 +145,19 @@ class CityRule:
         return Verdicts(rows=rows, cols=cols, values=values)
 
     def classify(self, sample: RuleSample) -> Classes:
-        weights = self.class_weights
-        if weights is None:
-            weights = self.local_shares.at(self._distances(sample.rows, sample.cols))
-        return self.rule.classify(reweighted(sample.probabilities, weights))
+        distances = self._distances(sample.rows, sample.cols)
+        weights = self.local_shares.at(distances) if self.class_weights is None else self.class_weights
+        return self._choose(reweighted(sample.probabilities, weights), distances)
+
+    def _choose(self, adjusted: Probabilities, distances: Array) -> Classes:
+        classes = self.rule.classify(adjusted)
+        if self.near_rule:
+            is_near = distances < self.local_shares.fade_end
+            nearness = self.local_shares.nearness(distances[is_near])
+            near = adjusted[:, is_near]
+            scores = nearness * self.near_rule.scores(near) + (1 - nearness) * self.rule.scores(near)
+            classes[is_near] = scores.argmax(axis=0)
+        return classes
 
     def _distances(self, rows: Indexes, cols: Indexes) -> Array:
         return distances_to(self.shot_positions, rows, cols, max(REACH, self.local_shares.fade_end))
@@ -146,7 +168,7 @@ class CityRule:
         """The probabilities that the rule sees, and its classes with what confidence is judged by."""
         likely = reweighted(own, self.local_shares.at(distances))
         adjusted = likely if self.class_weights is None else reweighted(own, self.class_weights)
-        classes = self.rule.classify(adjusted)
+        classes = self._choose(adjusted, distances)
         around = differences_around(unsmoothed, rows, cols, classes)
         return adjusted, Evidence(probabilities=likely, classes=classes, around=around, distances=distances)
 

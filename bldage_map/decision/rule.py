@@ -65,6 +65,10 @@ class Rule:
     def classify(self, probabilities: Array) -> Array:
         return _best_classes(np.ascontiguousarray(probabilities, np.float64), self.thresholds, self.gains)
 
+    def scores(self, probabilities: Array) -> Array:
+        """On a scale that does not depend on the size of the rule's sample."""
+        return np.asarray((probabilities - self.thresholds[:, None]) * (self.gains / self.gains.mean())[:, None])
+
 
 @kernel
 def _best_classes(probabilities: Array, thresholds: Array, gains: Array) -> Array:

@@ -33,9 +33,13 @@ class LocalShares:
     def fade_end(self) -> float:
         return 2 * self.reach
 
+    def nearness(self, distances: Array) -> Array:
+        """1 among the shots, fading to 0."""
+        return np.asarray(np.clip(2 - distances / self.reach, 0, 1))
+
     def at(self, distances: Array) -> Array:
         """(class, pixel) shares at these distances from the nearest shot."""
-        trust = np.clip(2 - distances / self.reach, self.covered, 1)
+        trust = np.maximum(self.nearness(distances), self.covered)
         shares: Array = self.among_shots[:, None] * trust + self.elsewhere[:, None] * (1 - trust)
         return shares
 
