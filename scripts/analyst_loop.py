@@ -1,4 +1,4 @@
-"""Measure suggest, assess and summarise on São Paulo's target districts, with the truth answering."""
+"""Measure suggest, assess and summarise on São Paulo's districts, with the truth answering."""
 
 import argparse
 import tempfile
@@ -8,12 +8,14 @@ from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import rasterio
+import rasterio.features
 import shapely
 from common import BREAKS, CLASS_COUNT, SAO_PAULO, districts, known_city, print_row
 from exactextract import exact_extract
 
-from bldage_map import AgeModel, map_city, summarise
+from bldage_map import AgeModel, map_city, summarise, write_map
 from bldage_map.assessment.estimates import StratifiedSample
 from bldage_map.assessment.ranges import class_fractions
 from bldage_map.assessment.suggesting import choose_places
@@ -22,6 +24,7 @@ from bldage_map.products.outputs import MapFiles
 from bldage_map.products.stored import StoredMap
 from bldage_map.settings.breaks import Breaks
 
+BLOCK_BREAKS = "1975,1984,1992"
 ROUNDS = 5
 PER_ROUND = 40
 RANDOM_SIZES = (200, 300, 400, 600)
@@ -109,6 +112,45 @@ def coverage(args):
         print_row(name, *(f"{share:.1%}" for share in np.bincount(values) / len(values)))
 
 
+def block_districts(years):
+    """The districts of blocks_year.tif as polygons, and each one's true share of each class."""
+    with rasterio.open(SAO_PAULO / "blocks_district.tif") as raster:
+        numbers = raster.read(1) * (years > 0)
+        patches = rasterio.features.shapes(numbers, numbers > 0, transform=raster.transform)
+        features = [{"geometry": shape, "properties": {"district": number}} for shape, number in patches]
+        zones = gpd.GeoDataFrame.from_features(features, raster.crs).dissolve("district")
+    classes = Breaks.parse(BLOCK_BREAKS).classify(years[numbers > 0])
+    return zones, pd.crosstab(numbers[numbers > 0], classes, normalize="index").to_numpy()
+
+
+def district_tables(args):
+    """Intervals and errors of the districts' shares, from random shots."""
+    with rasterio.open(SAO_PAULO / "blocks_year.tif") as raster:
+        years = raster.read(1)
+    zones, truth = block_districts(years)
+    print_row("draw", "truth inside the 90% interval", "mean width", "mean error", "of counted pixels", "ratio")
+    results = []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        AgeModel(breaks=BLOCK_BREAKS, workers=args.workers, quiet=True) as model,
+    ):
+        for draw in range(args.first_seed, args.first_seed + args.draws):
+            rows, cols = np.random.default_rng(draw).choice(np.argwhere(years), args.shots, replace=False).T
+            points = gpd.points_from_xy(*rasterio.transform.xy(raster.transform, rows, cols), crs=raster.crs)
+            shots = gpd.GeoDataFrame({"year": years[rows, cols]}, geometry=points)
+            model.fit(SAO_PAULO / "city.tif", shots, mask=raster.name)
+            table = summarise(write_map(model.predict(), Path(folder, f"age{draw}.tif")), zones).table
+            low, estimated, high, counted = (
+                table.filter(regex=f"^class.+_share{end}$").to_numpy() for end in ("_low", "", "_high", "_as_mapped")
+            )
+            inside = ((low <= truth) & (truth <= high)).mean()
+            error = abs(estimated - truth).mean()
+            counted_error = abs(counted - truth).mean()
+            results.append([inside, (high - low).mean(), error, counted_error, error / counted_error])
+            print_row(draw, *results[-1])
+    print_row("mean", *np.mean(results, axis=0))
+
+
 def write_footprints(age_map, path, count):
     """Houses of 12 x 16 m on mapped pixels."""
     rng = np.random.default_rng(0)
@@ -144,7 +186,7 @@ def footprints(args):
 
 
 def main():
-    checks = {check.__name__: check for check in (suggestions, coverage, footprints)}
+    checks = {check.__name__: check for check in (suggestions, coverage, district_tables, footprints)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="+", choices=checks)
     parser.add_argument("--seeds", type=int, default=10)
@@ -152,6 +194,8 @@ def main():
     parser.add_argument("--with-source", action="store_true")
     parser.add_argument("--swapped", action="store_true", help="suggest in the source's districts")
     parser.add_argument("--samples", type=int, default=300)
+    parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--shots", type=int, default=800)
     parser.add_argument("--footprints", type=int, default=500_000)
     parser.add_argument("--workers", type=int)
     args = parser.parse_args()

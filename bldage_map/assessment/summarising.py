@@ -10,7 +10,7 @@ import geopandas as gpd
 
 from bldage_map.errors import InputError
 from bldage_map.products.building_statistics import BuildingStatistics
-from bldage_map.products.dated_buildings import DatedBuildings
+from bldage_map.products.building_stock import BuildingStock
 from bldage_map.products.outputs import journals, output_path
 from bldage_map.products.publishing import claim
 from bldage_map.products.spreadsheets import require_rows_fit
@@ -71,7 +71,8 @@ def summarise(
     Parameters
     ----------
     age_map : path, MapResult or GeoDataFrame
-        The class raster of a run, with that run's other files beside it; or buildings from `date_buildings`.
+        The class raster of a run, with that run's other files beside it; or the file or the ``buildings`` that
+        `date_buildings` gave.
     zones : path or GeoDataFrame
         Any polygons.
     output : path, optional
@@ -93,7 +94,8 @@ def summarise(
         Its `table` holds the figures.
     """
     zone_file = LabelFile.of(zones, ZONES, {"zones_layer": zones_layer, "zones_crs": zones_crs})
-    dated = LabelFile.of(age_map, BUILDINGS, {"buildings_layer": buildings_layer, "buildings_crs": buildings_crs})
+    given = os.fspath(age_map) if isinstance(age_map, os.PathLike) else age_map
+    dated = LabelFile.of(given, BUILDINGS, {"buildings_layer": buildings_layer, "buildings_crs": buildings_crs})
     stored = StoredMap.open(dated.data) if dated.is_path and dated.is_raster else None
     if stored and (weight or dated.layer or dated.crs):
         raise InputError(
@@ -103,7 +105,7 @@ def summarise(
     path = None if output is None else output_path(output, (".gpkg", ".csv", ".xlsx"))
 
     def tabulate() -> ZoneTable:
-        source = MapStatistics(stored) if stored else BuildingStatistics(DatedBuildings.read(dated, weight))
+        source = MapStatistics(stored) if stored else BuildingStatistics(BuildingStock.read(dated, weight))
         features = read_zones(zone_file, source.grid, "the imagery" if stored else "the buildings' extent")
         if path and path.suffix.lower() == ".xlsx":
             # One row goes to the total.

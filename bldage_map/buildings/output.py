@@ -13,6 +13,7 @@ from bldage_map.arrays import Array
 from bldage_map.buildings.estimating import Estimate
 from bldage_map.buildings.register import Register
 from bldage_map.products import layers
+from bldage_map.products.building_places import BuildingPlaces
 from bldage_map.products.legend import class_colours
 from bldage_map.products.spreadsheets import Sheet, write_xlsx
 from bldage_map.settings.breaks import Breaks
@@ -71,7 +72,8 @@ class DatedLayer:
             self.features.to_parquet(path, index=False)
 
     def _table(self) -> pd.DataFrame:
-        return pd.DataFrame(self.features.select_dtypes(exclude="geometry"))
+        fields = pd.DataFrame(self.features.select_dtypes(exclude="geometry"))
+        return fields.assign(**BuildingPlaces.of(self.features).as_fields())
 
     def _style(self) -> str:
         colours = class_colours(len(self.class_names))

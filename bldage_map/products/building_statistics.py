@@ -9,7 +9,7 @@ import shapely
 from scipy.sparse import csr_array
 
 from bldage_map.arrays import Geometries, Indexes
-from bldage_map.products.dated_buildings import DatedBuildings
+from bldage_map.products.building_stock import BuildingStock
 from bldage_map.products.shared_error import SharedError
 from bldage_map.products.zone_estimates import ZoneSums
 from bldage_map.products.zone_fields import SQUARE_METRES, Field
@@ -23,7 +23,7 @@ _NUDGE = np.array([1.7e-4, 1.1e-4])
 class BuildingStatistics:
     """Dated buildings, as a source of figures for zones. A building counts whole, where a point inside it lies."""
 
-    def __init__(self, buildings: DatedBuildings) -> None:
+    def __init__(self, buildings: BuildingStock) -> None:
         stock = buildings.stock
         self._buildings = buildings
         self._from_south = np.argsort(stock.places[:, 1], kind="stable")

@@ -7,26 +7,23 @@ from dataclasses import dataclass
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 
-from bldage_map.arrays import Array, Geometries
+from bldage_map.arrays import Array
 from bldage_map.errors import InputError
-from bldage_map.grid import DEGREES, Grid, landsat_grid, reproject
-from bldage_map.labels.coverage import has_position
+from bldage_map.grid import Grid, landsat_grid
 from bldage_map.labels.names import find_name
 from bldage_map.labels.vectors import read_features
+from bldage_map.products.building_places import AREA_FIELD, LATITUDE_FIELD, LONGITUDE_FIELD, BuildingPlaces
 from bldage_map.products.zone_estimates import Stock
 from bldage_map.products.zone_fields import SQUARE_METRES
 from bldage_map.settings.breaks import Breaks
 from bldage_map.settings.files import LabelFile
 
-_CHUNK_BUILDINGS = 50_000
-_LOCATED_BUILDINGS = 1000
 _MARGIN_METRES = 100
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class DatedBuildings:
+class BuildingStock:
     """The buildings that have a period and a place. Places are in the CRS of the `grid`, which surrounds them."""
 
     name: str
@@ -38,19 +35,19 @@ class DatedBuildings:
     warnings: list[str]
 
     @classmethod
-    def read(cls, file: LabelFile, weight: str | None) -> DatedBuildings:
-        features, _ = read_features(file)
+    def read(cls, file: LabelFile, weight: str | None) -> BuildingStock:
+        features, _ = read_features(file.but(x_field=LONGITUDE_FIELD, y_field=LATITUDE_FIELD))
         breaks = _breaks(features, file)
         percents = np.column_stack(
             [_numbers(_added(features, f"class{k + 1}_probability", file), file) for k in range(breaks.class_count)]
         )
-        geometries = features.geometry.to_numpy()
-        is_dated = (percents.sum(axis=1) > 0) & has_position(geometries)
+        found = BuildingPlaces.of(features)
+        is_dated = (percents.sum(axis=1) > 0) & np.isfinite(found.places).all(axis=1)
         if not is_dated.any():
             raise InputError(f"No building in {file.name} has both a period and a place. Run `date-buildings` again.")
-        crs = _equal_area_crs(geometries[is_dated], features.crs.to_wkt())
-        places, areas = _places_and_areas(np.where(is_dated, geometries, np.array(None)), features.crs.to_wkt(), crs)
-        is_dated &= np.isfinite(places).all(axis=1)
+        areas = found.areas
+        if np.isnan(areas).all() and AREA_FIELD in features:
+            areas = _numbers(features[AREA_FIELD], file)
         weights, unit = _weights(features, weight, file) if weight else _areas_or_counts(areas)
 
         lacking = {
@@ -70,7 +67,7 @@ class DatedBuildings:
         # No estimate reaches 100, and nor does a known range that spans a break.
         is_known = percents.max(axis=1) == 100
         years = _numbers(_added(features, "age_year", file), file)[is_dated]
-        places = places[is_dated]
+        places = found.places[is_dated]
         west, south = places.min(axis=0) - _MARGIN_METRES
         east, north = places.max(axis=0) + _MARGIN_METRES
         return cls(
@@ -79,7 +76,7 @@ class DatedBuildings:
             weights=np.nan_to_num(weights[is_dated]),
             unit=unit,
             class_names=_class_names(features, breaks, file),
-            grid=landsat_grid((west, south, east, north), crs),
+            grid=landsat_grid((west, south, east, north), found.crs),
             warnings=warnings,
         )
 
@@ -139,30 +136,5 @@ def _weights(features: gpd.GeoDataFrame, weight: str, file: LabelFile) -> tuple[
 
 def _areas_or_counts(areas: Array) -> tuple[Array, str]:
     if (areas > 0).any():
-        return np.where(areas > 0, areas, np.nan), SQUARE_METRES
+        return areas, SQUARE_METRES
     return np.ones(len(areas)), "buildings"
-
-
-def _equal_area_crs(geometries: Geometries, crs: str) -> str:
-    """Centred on a building in the midst of the others, which a stray one cannot move."""
-    corners = shapely.bounds(geometries[:: len(geometries) // _LOCATED_BUILDINGS + 1])
-    longitudes, latitudes = reproject(corners[:, 0], corners[:, 1], crs, DEGREES)
-    middle = np.argsort(longitudes)[len(longitudes) // 2]
-    if not (np.isfinite(longitudes[middle]) and abs(latitudes[middle]) <= 90):
-        raise InputError("The buildings' coordinates do not fit their CRS. Give the right one with --buildings-crs.")
-    return f"+proj=laea +lon_0={longitudes[middle]:.2f} +lat_0={latitudes[middle]:.2f} +datum=WGS84 +type=crs"
-
-
-def _places_and_areas(geometries: Geometries, crs: str, equal_area: str) -> tuple[Array, Array]:
-    """A point inside each building, and its square metres."""
-    places = np.empty((len(geometries), 2))
-    areas = np.empty(len(geometries))
-    for start in range(0, len(geometries), _CHUNK_BUILDINGS):
-        part = slice(start, start + _CHUNK_BUILDINGS)
-        shapes = shapely.transform(geometries[part], lambda x, y: reproject(x, y, crs, equal_area), interleaved=False)
-        shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
-        broken = ~shapely.is_valid(shapes)
-        shapes[broken] = shapely.make_valid(shapes[broken])
-        places[part] = shapely.bounds(shapely.point_on_surface(shapes))[:, :2]
-        areas[part] = shapely.area(shapes)
-    return places, areas
