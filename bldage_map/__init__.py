@@ -9,6 +9,7 @@ from bldage_map.version import VERSION as __version__
 if TYPE_CHECKING:
     from bldage_map.assessment.assessing import assess
     from bldage_map.assessment.evaluation import evaluate
+    from bldage_map.assessment.filling import fill_in
     from bldage_map.assessment.sampling import draw_sample
     from bldage_map.assessment.suggesting import suggest
     from bldage_map.assessment.summarising import summarise
@@ -43,6 +44,7 @@ _HOMES = {
     "draw_sample": "assessment.sampling",
     "evaluate": "assessment.evaluation",
     "fetch": "fetching.fetch",
+    "fill_in": "assessment.filling",
     "import_table": "importing",
     "inspect_city": "inspecting",
     "load_recipe": "recipes",
@@ -73,6 +75,7 @@ __all__ = [
     "draw_sample",
     "evaluate",
     "fetch",
+    "fill_in",
     "import_table",
     "inspect_city",
     "load_recipe",

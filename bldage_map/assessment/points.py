@@ -13,9 +13,13 @@ import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from bldage_map.arrays import PixelNumbers
+from bldage_map.arrays import Array, PixelNumbers
+from bldage_map.assessment import form
+from bldage_map.assessment.chips import read_chips
+from bldage_map.assessment.pictures import PictureLayout
 from bldage_map.errors import InputError
 from bldage_map.grid import DEGREES, Grid, reproject
+from bldage_map.imagery.stack import Stack
 from bldage_map.labels.fields import year_field_candidates
 from bldage_map.products import layers
 from bldage_map.products.outputs import journals, output_path
@@ -23,9 +27,7 @@ from bldage_map.products.publishing import Publication, claim
 from bldage_map.settings.files import SHOTS, LabelFile
 
 MAX_POINTS = 5000
-_BLANK = "coalesce(trim(\"year\"), '') = ''"
-_ORANGE = (255, 106, 0)
-_WHITE = (255, 255, 255)
+LAYER = "to_label"
 
 
 @contextmanager
@@ -66,23 +68,38 @@ def _require_unanswered(path: Path) -> None:
 
 
 def write_points(
-    publication: Publication, pixels: PixelNumbers, grid: Grid, design: Mapping[str, object] | None = None
+    publication: Publication,
+    pixels: PixelNumbers,
+    grid: Grid,
+    stack: Stack | None,
+    design: Mapping[str, object] | None = None,
 ) -> None:
-    """`design` fields are hidden in QGIS's form, so that the map's answer does not sway whoever labels."""
+    """With a `stack`, each place gets a picture.
+
+    `design` fields are hidden in QGIS, so that the map's answer does not sway whoever labels.
+    """
     x, y = grid.centres(pixels)
     longitude, latitude = reproject(x, y, grid.crs, DEGREES)
-    # Text, so that it can also take "not a building" or "1960s".
-    year = pd.Series([None] * len(pixels), dtype="string")
     fields = {
-        "point": np.arange(1, len(pixels) + 1),
-        "year": year,
+        form.POINT: np.arange(1, len(pixels) + 1),
+        # Text, so that it can also take "not a building" or "1960s".
+        form.YEAR: pd.Series([None] * len(pixels), dtype="string"),
         "latitude": latitude.round(6),
         "longitude": longitude.round(6),
+        **(design or {}),
+        form.TICKED_UNBUILT: False,
     }
-    points = gpd.GeoDataFrame({**fields, **(design or {})}, geometry=gpd.points_from_xy(x, y), crs=grid.crs)
-    categories = [
-        layers.Category(condition=_BLANK, label="to label", colour=_ORANGE),
-        layers.Category(condition=f"NOT ({_BLANK})", label="labelled", colour=_WHITE),
-    ]
-    qml = layers.style("marker", categories, aliases={"year": "year (or: not a building)"}, hidden=list(design or ()))
-    layers.write_geopackage(publication.aside(publication.targets[0]), "to_label", points, qml)
+    layout = None
+    if stack:
+        layout = PictureLayout(stack.years)
+        fields[form.PICTURE] = _pictures(stack, layout, *stack.grid.to_pixels(x, y, grid.crs))
+    points = gpd.GeoDataFrame(fields, geometry=gpd.points_from_xy(x, y), crs=grid.crs)
+    qml = form.labelling_style(grid, list(design or ()), layout)
+    layers.write_geopackage(publication.aside(publication.targets[0]), LAYER, points, qml)
+
+
+def _pictures(stack: Stack, layout: PictureLayout, rows: Array, cols: Array) -> pd.Series:
+    if not stack.grid.holds(rows, cols).all():
+        raise InputError(f"{stack.name} does not cover the map. Give --city the imagery that it was made from.")
+    chips = read_chips(stack, rows.astype(np.int64), cols.astype(np.int64))
+    return pd.Series({index: layout.draw(chip) for index, chip in chips}, dtype="string").sort_index()

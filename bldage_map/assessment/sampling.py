@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
 from bldage_map.arrays import Array, PixelNumbers
+from bldage_map.assessment.map_imagery import imagery_of
 from bldage_map.assessment.points import claim_points, write_points
 from bldage_map.engine.blocks import pixel_numbers
 from bldage_map.errors import InputError
@@ -16,7 +18,7 @@ from bldage_map.products.boundary import Boundary
 from bldage_map.products.stored import StoredMap
 from bldage_map.public import public
 from bldage_map.settings.files import BOUNDARY, LabelFile
-from bldage_map.settings.keywords import LabelInput
+from bldage_map.settings.keywords import ImageryInput, ImageryOptions, LabelInput
 
 # Every point carries the design, so that it survives a trip through a spreadsheet.
 STRATUM = "stratum"
@@ -41,27 +43,32 @@ class DrawnSample:
         The names of the map's classes.
     points_per_class : list of int
         The points drawn in each.
+    has_pictures : bool
+        Whether there was imagery to show in QGIS's form.
     """
 
     path: Path
     classes: list[str]
     points_per_class: list[int]
+    has_pictures: bool
 
     def __repr__(self) -> str:
         return f"<DrawnSample of {sum(self.points_per_class):,} points in {self.path}>"
 
 
-@public()
+@public(ImageryOptions)
 def draw_sample(
     age_map: str | os.PathLike[str],
     output: str | os.PathLike[str],
     *,
     count: int,
+    city: ImageryInput | None = None,
     boundary: LabelInput | None = None,
     boundary_layer: str | None = None,
     boundary_crs: str | None = None,
     seed: int = 0,
     overwrite: bool = False,
+    **options: Unpack[ImageryOptions],
 ) -> DrawnSample:
     """Draw the random points by which `assess` can measure a map.
 
@@ -73,6 +80,8 @@ def draw_sample(
         The GeoPackage to write, with the points in random order and an empty `year`.
     count : int
         The points in all, shared equally among the mapped classes. About 100 a class is usual.
+    city : path or xarray object, optional
+        The imagery, for the pictures in QGIS's form. By default, it is looked for where the map's record says.
     boundary : path or GeoDataFrame, optional
         Polygons to sample within. `assess` then reports for that area.
     boundary_layer, boundary_crs : str, optional
@@ -81,6 +90,8 @@ def draw_sample(
         Another seed gives other points.
     overwrite : bool, default False
         Replace an existing output, unless years are filled in there.
+    **options
+        How to read the imagery, as for `open_stack`.
 
     Returns
     -------
@@ -120,8 +131,11 @@ def draw_sample(
         }
         if area:
             design |= {BOUNDARY_NAME: Path(area.name).name, STRATUM_COUNT: np.count_nonzero(sizes.pixels)}
-        write_points(publication, pixels, stored.grid, design)
-    return DrawnSample(path=Path(output), classes=stored.names, points_per_class=points.tolist())
+        stack = imagery_of(stored, city, options)
+        write_points(publication, pixels, stored.grid, stack, design)
+    return DrawnSample(
+        path=Path(output), classes=stored.names, points_per_class=points.tolist(), has_pictures=stack is not None
+    )
 
 
 def allocate(sizes: Array, count: int) -> Array:

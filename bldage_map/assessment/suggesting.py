@@ -81,7 +81,7 @@ def suggest(
         inputs = model.read(InputFiles.of(city, shots, options))
         with claim_points(output, count, inputs.paths, overwrite) as publication:
             picked, inputs = choose_places(model, inputs, count)
-            write_points(publication, picked, inputs.stack.grid)
+            write_points(publication, picked, inputs.stack.grid, inputs.stack)
     shots_known = int(inputs.shots.trains.sum()) if inputs.shots else 0
     return Suggestion(path=Path(output), points=len(picked), shots_known=shots_known)
 

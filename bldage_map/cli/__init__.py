@@ -20,6 +20,7 @@ from bldage_map.cli import (
     evaluate,
     example,
     fetch,
+    fill_in,
     import_table,
     inspect,
     make_map,
@@ -32,7 +33,19 @@ from bldage_map.spelling import SPEAKS_IN_FLAGS
 _GRACE_SECONDS = 5
 
 command = make_map.command
-for _module in (example, fetch, inspect, import_table, evaluate, batch, suggest, assess, date_buildings, summarise):
+for _module in (
+    example,
+    fetch,
+    inspect,
+    import_table,
+    evaluate,
+    batch,
+    suggest,
+    fill_in,
+    assess,
+    date_buildings,
+    summarise,
+):
     command.add_command(_module.command)
 
 

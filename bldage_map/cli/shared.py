@@ -127,6 +127,20 @@ mask_options = together(
         ("--boundary-crs", "CRS", "As --shots-crs."),
     ),
 )
+imagery_options = topic(
+    "Reading imagery (needed only when an error asks)",
+    ("--years", "YEARS", "Years of unnamed bands, like 1984-2025 or 1985-2010:5."),
+    ("--bands", "NAMES", "Their order within a year, like blue,green,red,nir,swir1,swir2."),
+    ("--band-major", "", "They run through all years of one band, then of the next."),
+    ("--sensor", "NAME", "tm, etm or oli: whose band numbers the names use."),
+    ("--units", "NAME", "counts, 8bit, reflectance, or reflectance-x10000, -x40000 or -no-offset."),
+    (
+        "--quality",
+        "CODING",
+        "The cloud mask's: collection2, collection1, cfmask, dea, hls, force, its clear values like 0,1, or none.",
+    ),
+    ("--season", "MONTHS", "Months to composite, like 5-9 or all.  [default: by latitude]"),
+)
 input_options = together(
     click.option(
         "--breaks", metavar="YEARS", help="The last year of each class but the newest.  [default: 1945,1984,2004]"
@@ -148,20 +162,7 @@ input_options = together(
         ("--source-season", "MONTHS", "Its months to composite.  [default: as --season]"),
     ),
     label_options("--shots-crs"),
-    topic(
-        "Reading imagery (needed only when an error asks)",
-        ("--years", "YEARS", "Years of unnamed bands, like 1984-2025 or 1985-2010:5."),
-        ("--bands", "NAMES", "Their order within a year, like blue,green,red,nir,swir1,swir2."),
-        ("--band-major", "", "They run through all years of one band, then of the next."),
-        ("--sensor", "NAME", "tm, etm or oli: whose band numbers the names use."),
-        ("--units", "NAME", "counts, 8bit, reflectance, or reflectance-x10000, -x40000 or -no-offset."),
-        (
-            "--quality",
-            "CODING",
-            "The cloud mask's: collection2, collection1, cfmask, dea, hls, force, its clear values like 0,1, or none.",
-        ),
-        ("--season", "MONTHS", "Months to composite, like 5-9 or all.  [default: by latitude]"),
-    ),
+    imagery_options,
 )
 run_options = topic(
     "Running",

@@ -6,9 +6,13 @@ import click
 
 import bldage_map
 from bldage_map.cli import shared
+from bldage_map.settings.keywords import ImageryOptions
 
 _HOW_TO_ANSWER = "Fill in `year`: a year, a decade, or 'not a building'. Leave it empty if you cannot tell."
-_SAMPLE_OPTIONS = ("output", "count", "seed", "overwrite", "boundary", "boundary_layer", "boundary_crs")
+_SAMPLE_OPTIONS = (
+    *("output", "count", "seed", "overwrite", "boundary", "boundary_layer", "boundary_crs"),
+    *ImageryOptions.__annotations__,
+)
 
 
 @click.command("suggest", cls=shared.Command)
@@ -39,13 +43,15 @@ def command(
             "Give --city for places to train on, or --for-assessment with --map for a sample to assess."
         )
     if age_map:
-        _reject_unused({"city": city, "shots": shots} | options)
+        _reject_unused({"shots": shots} | options)
         wanted = shared.given({name: options[name] for name in _SAMPLE_OPTIONS})
-        sample = bldage_map.draw_sample(age_map, **wanted)
+        sample = bldage_map.draw_sample(age_map, city=city, **wanted)
         message = (
             f"Wrote {sum(sample.points_per_class):,} random points to {sample.path}. {_HOW_TO_ANSWER}\nThen run "
             "`bldage-map assess`. Do not train on them."
         )
+        if not sample.has_pictures:
+            message += " The map's imagery was not found, so the form shows no pictures. For those, add --city."
     else:
         result = bldage_map.suggest(str(city), shots, **shared.given(options))
         fewer = f" The city has no room for {options['count']:,}." if result.points < options["count"] else ""

@@ -23,7 +23,7 @@ from bldage_map.labels.standing import retired_records
 from bldage_map.labels.vectors import read_features
 from bldage_map.labels.years import as_decade
 from bldage_map.settings.breaks import Breaks
-from bldage_map.settings.files import SHOTS, LabelFile
+from bldage_map.settings.files import REGISTER, SHOTS, LabelFile
 
 OUTSIDE = "outside the imagery"
 NO_POSITION = "no position"
@@ -105,7 +105,7 @@ def place_features(file: LabelFile, grid: Grid, breaks: Breaks, last_year: int) 
         file_name=file.name,
         read_from=read_from,
         features=features,
-        every_building_counts=file.role == SHOTS,
+        every_building_counts=file.role in (SHOTS, REGISTER),
         year_field=year_field,
         layer=layer,
         crs=features.crs.to_wkt(),

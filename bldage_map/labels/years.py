@@ -12,6 +12,8 @@ from typing import NamedTuple
 from bldage_map.labels import year_words as words
 
 EARLIEST_YEAR = 1000
+# Longer text is a description or an encoded picture, in which digits look like years by chance.
+LONGEST_TEXT = 200
 # "About 1909" is taken as 1907-1911.
 _ABOUT_YEARS = 2
 _PLACEHOLDERS = {1, 999, 1000, 1001, 1005, 1111, 8888, 9998, 9999, 99999, 99991231, 99999999}
@@ -65,6 +67,8 @@ def parse_year(value: object) -> Span | NoYear:
         return _from_number(value.year)
     if isinstance(value, float) and math.isfinite(value) and value >= 3:
         return _from_number(value)
+    if isinstance(value, str) and len(value.strip()) > LONGEST_TEXT:
+        return NoYear.UNREADABLE
     text = "" if value is None else _plain(str(value))
     if not text:
         return NoYear.BLANK

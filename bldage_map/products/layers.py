@@ -43,10 +43,12 @@ def free_name(wanted: str, taken: Iterable[str]) -> str:
     return next(name for name in options if name.lower() not in lowered)
 
 
-def style(
-    symbol_type: SymbolType, categories: Sequence[Category], aliases: Mapping[str, str], hidden: Sequence[str] = ()
-) -> str:
-    """QML that colours features by category, shows fields under their `aliases`, and keeps `hidden` ones off forms."""
+def style(symbol_type: SymbolType, categories: Sequence[Category], aliases: Mapping[str, str]) -> str:
+    """QML that colours features by category, and shows fields under their `aliases`."""
+    return xml_text(style_element(symbol_type, categories, aliases))
+
+
+def style_element(symbol_type: SymbolType, categories: Sequence[Category], aliases: Mapping[str, str]) -> Element:
     root = Element("qgis", version="3.28.0", styleCategories="Symbology|Fields|Forms")
     renderer = SubElement(root, "renderer-v2", type="RuleRenderer")
     rules = SubElement(renderer, "rules", key="rules")
@@ -58,25 +60,25 @@ def style(
     alias_list = SubElement(root, "aliases")
     for field, alias in aliases.items():
         SubElement(alias_list, "alias", field=field, name=alias)
-    configuration = SubElement(root, "fieldConfiguration")
-    for field in hidden:
-        entry = SubElement(configuration, "field", name=field)
-        SubElement(entry, "editWidget", type="Hidden")
-    return xml_text(root)
+    return root
+
+
+def add_options(parent: Element, values: Mapping[str, str]) -> None:
+    options = SubElement(parent, "Option", type="Map")
+    for option, value in values.items():
+        SubElement(options, "Option", name=option, type="QString", value=value)
 
 
 def _symbol(name: str, symbol_type: SymbolType, colour: Colour) -> Element:
     symbol = Element("symbol", name=name, type=symbol_type, alpha="1")
     layer = SubElement(symbol, "layer", {"class": f"Simple{symbol_type.title()}"})
-    options = SubElement(layer, "Option", type="Map")
     values = {
         "color": "{},{},{},255".format(*colour),
         "size": "2.8",
         "outline_color": _OUTLINE_COLOURS[symbol_type],
         "outline_width": "0.1",
     }
-    for option, value in values.items():
-        SubElement(options, "Option", name=option, type="QString", value=value)
+    add_options(layer, values)
     return symbol
 
 

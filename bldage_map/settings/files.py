@@ -78,6 +78,7 @@ SOURCE = Role("source labels", "source_year_field", "source_layer", "source_crs"
 TRUTH = Role("truth", "year_field", "layer", "shots_crs")
 REFERENCE = Role("reference", "year_field", "layer", "reference_crs")
 BUILDINGS = Role("buildings", "year_field", "buildings_layer", "buildings_crs")
+REGISTER = Role("register", "year_field", "layer", "register_crs")
 ZONES = Role("zones", "", "zones_layer", "zones_crs")
 BOUNDARY = Role("boundary", "", "boundary_layer", "boundary_crs")
 MASK = Role("mask", "", "mask_layer", "mask_crs")

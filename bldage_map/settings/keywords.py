@@ -67,6 +67,18 @@ class FileOptions(LearningOptions, total=False):
     boundary_crs: str | None
 
 
+class FillingOptions(ImageryOptions, total=False):
+    """How to read the imagery and a register."""
+
+    breaks: str | Sequence[int] | None
+    year_field: str | None
+    layer: str | None
+    register_crs: str | None
+    x_field: str | None
+    y_field: str | None
+    geometry_field: str | None
+
+
 class ComputingOptions(TypedDict, total=False):
     tile_size: int | None
     workers: int | None

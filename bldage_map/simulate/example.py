@@ -8,9 +8,11 @@ from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import shapely
 
 from bldage_map.arrays import Array, Indexes
 from bldage_map.errors import InputError
+from bldage_map.grid import Grid
 from bldage_map.imagery.writing import create_raster, create_stack
 from bldage_map.products.outputs import foreign_sidecars, journals
 from bldage_map.products.publishing import claim
@@ -35,15 +37,23 @@ class Example:
         Some dated buildings, as points with a `year`.
     truth : pathlib.Path
         A raster of every built pixel's true year, and 0 elsewhere.
+    districts : pathlib.Path
+        Its four quarters, as polygons with a `name`.
     """
 
     city: Path
     shots: Path
     truth: Path
+    districts: Path
 
     @classmethod
     def inside(cls, folder: Path) -> Example:
-        return cls(city=folder / "city.tif", shots=folder / "shots.gpkg", truth=folder / "truth.tif")
+        return cls(
+            city=folder / "city.tif",
+            shots=folder / "shots.gpkg",
+            truth=folder / "truth.tif",
+            districts=folder / "districts.gpkg",
+        )
 
 
 @public()
@@ -55,22 +65,22 @@ def write_example(folder: str | os.PathLike[str], *, overwrite: bool = False) ->
     Parameters
     ----------
     folder : str or path
-        Where to write city.tif, shots.gpkg and truth.tif. It is created if need be.
+        Where to write city.tif, shots.gpkg, truth.tif and districts.gpkg. It is created if need be.
     overwrite : bool, default False
         Replace those files if they exist.
 
     Returns
     -------
     Example
-        The files' paths, as `city`, `shots` and `truth`.
+        The files' paths, as `city`, `shots`, `truth` and `districts`.
     """
     files = Example.inside(Path(folder))
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot create the folder {folder}: {error.strerror}. Name another.") from error
-    sidecars = [*foreign_sidecars(files.city, files.truth), *journals(files.shots)]
-    with claim([files.city, files.shots, files.truth], [], overwrite, sidecars) as publication:
+    sidecars = [*foreign_sidecars(files.city, files.truth), *journals(files.shots), *journals(files.districts)]
+    with claim([files.city, files.shots, files.truth, files.districts], [], overwrite, sidecars) as publication:
         city = simulate_city(
             range(1984, 2026),
             Breaks(),
@@ -82,6 +92,7 @@ def write_example(folder: str | os.PathLike[str], *, overwrite: bool = False) ->
         )
         unpublished = Example.inside(publication.aside(files.city).parent)
         write_city(city, Breaks(), unpublished, _SHOTS_PER_CLASS)
+        _quarters(city.grid).to_file(unpublished.districts, layer="districts")
         publication.publish()
     return files
 
@@ -97,6 +108,19 @@ def write_city(city: SimulatedCity, breaks: Breaks, files: Example, shots_per_cl
     points = gpd.points_from_xy(*city.grid.centres(pixels), crs=city.grid.crs)
     shots = gpd.GeoDataFrame({"year": years[pixels]}, geometry=points)
     shots.to_file(files.shots, layer="shots")
+
+
+def _quarters(grid: Grid) -> gpd.GeoDataFrame:
+    west, south, east, north = grid.bounds(grid.crs)
+    x = (west + east) / 2
+    y = (south + north) / 2
+    quarters = {
+        "NW": shapely.box(west, y, x, north),
+        "NE": shapely.box(x, y, east, north),
+        "SW": shapely.box(west, south, x, y),
+        "SE": shapely.box(x, south, east, y),
+    }
+    return gpd.GeoDataFrame({"name": list(quarters)}, geometry=list(quarters.values()), crs=grid.crs)
 
 
 def _draw_shots(years: Array, breaks: Breaks, shots_per_class: int) -> Indexes:
