@@ -11,6 +11,7 @@ from typing import Unpack
 from bldage_map.engine.limits import require_space
 from bldage_map.grid import Grid
 from bldage_map.model import AgeModel
+from bldage_map.products.outlines import zone_outlines
 from bldage_map.products.outputs import MapFiles, output_path
 from bldage_map.products.publishing import Publication, claim
 from bldage_map.products.rasters import rasters_of
@@ -40,7 +41,7 @@ def map_city(
     output : path, optional
         The class raster. The default is ``<city>_age.tif`` in the working folder.
     **options
-        The keywords of `AgeModel` and of its `fit`, and ``overwrite``.
+        The keywords of `AgeModel` and of its `fit`, ``overwrite``, and ``name`` as for `write_map`.
 
     Returns
     -------
@@ -50,7 +51,7 @@ def map_city(
     files = InputFiles.of(city, shots, options)
     model = AgeModel.from_keywords(options)
     with claim(outputs.all, files.named_paths, options.get("overwrite", False), outputs.disposable) as publication:
-        result = stage_map(model, files, publication)
+        result = stage_map(model, files, publication, name=options.get("name"))
         publication.publish()
     return replace(result, path=outputs.classes)
 
@@ -60,6 +61,7 @@ def stage_map(
     files: InputFiles,
     publication: Publication,
     *,
+    name: str | None = None,
     batch: dict[str, str] | None = None,
     zones: LabelFile | None = None,
 ) -> MapResult:
@@ -69,12 +71,14 @@ def stage_map(
     with model:
         inputs = model.read(files)
         publication.protect(inputs.paths)
-        write_zones = _zone_writer(zones, inputs.stack.own_grid) if zones else None
+        write_zones, outlines = _prepare_zones(zones, inputs.stack.own_grid) if zones else (None, None)
         result = model.fit(inputs).predict()
         # Overviews add about what compression saves.
         bands = sum(len(raster.band_names) for raster in rasters_of(result))
         require_space(output.parent, model.mapped_pixels * bands, "Free some, or give another output with -o.")
-        return stage_files(result, publication, model.computing, batch=batch, write_zones=write_zones)
+        return stage_files(
+            result, publication, model.computing, name=name, batch=batch, outlines=outlines, write_zones=write_zones
+        )
 
 
 def default_output(city: ImageryInput) -> Path:
@@ -86,10 +90,14 @@ def default_output(city: ImageryInput) -> Path:
     return Path(f"{Path(name).stem}_age.tif")
 
 
-def _zone_writer(zones: LabelFile, grid: Grid) -> Callable[[MapFiles], None]:
-    """The zones are read now, so that a bad file stops the run before any fitting."""
+def _prepare_zones(zones: LabelFile, grid: Grid) -> tuple[Callable[[MapFiles], None], str | None]:
+    """What writes their summary, and their outlines. They are read now, so a bad file stops the run before any fit."""
     from bldage_map.products.zone_statistics import MapStatistics
     from bldage_map.products.zones import read_zones, zone_table
 
     features = read_zones(zones, grid)
-    return lambda files: zone_table(MapStatistics(StoredMap.open(files.classes)), features).write(files.zones)
+
+    def write(files: MapFiles) -> None:
+        zone_table(MapStatistics(StoredMap.open(files.classes)), features).write(files.zones)
+
+    return write, zone_outlines(features, grid)

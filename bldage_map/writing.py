@@ -38,7 +38,7 @@ from bldage_map.products.record import (
     MapResult,
     now,
 )
-from bldage_map.products.report import write_report
+from bldage_map.products.report import report_name, write_report
 from bldage_map.products.stored import CLASSES_TAG, LAST_YEAR_TAG, RUN_TAG, StoredMap, read_json
 from bldage_map.public import public
 from bldage_map.settings.breaks import BREAKS_TAG, Breaks
@@ -54,7 +54,12 @@ _PIXEL_TOLERANCE = 0.001
 
 @public(ComputingOptions)
 def write_map(
-    result: xr.Dataset, output: PathInput, *, overwrite: bool = False, **computing: Unpack[ComputingOptions]
+    result: xr.Dataset,
+    output: PathInput,
+    *,
+    name: str | None = None,
+    overwrite: bool = False,
+    **computing: Unpack[ComputingOptions],
 ) -> MapResult:
     """Compute a map and write it as GeoTIFFs, with its legend, report and record.
 
@@ -65,6 +70,8 @@ def write_map(
         ``<output>_<variable>.tif``.
     output : path
         The class raster. The other files go beside it.
+    name : str, optional
+        The place's name, for the report's title. The default is the output's.
     overwrite : bool
         Whether to replace existing files.
     **computing
@@ -82,7 +89,7 @@ def write_map(
     own = carried.get(COMPUTING_ENCODING, Computing())
     settings = Computing.from_keywords({**vars(own), **computing})
     with claim(files.all, carried.get(INPUTS_ENCODING, ()), overwrite, files.disposable) as publication:
-        written = stage_files(result, publication, settings)
+        written = stage_files(result, publication, settings, name=name)
         publication.publish()
     return replace(written, path=files.classes)
 
@@ -92,13 +99,19 @@ def stage_files(
     publication: Publication,
     computing: Computing,
     *,
+    name: str | None = None,
     batch: dict[str, str] | None = None,
+    outlines: str | None = None,
     write_zones: Callable[[MapFiles], None] | None = None,
 ) -> MapResult:
-    """Write a map's files aside, ready to publish. `batch` is what a batch wants recorded of the inputs."""
+    """Write a map's files aside, ready to publish.
+
+    `batch` is what a batch wants recorded of the inputs. `outlines` take the place of the boundary's.
+    """
     window = _grid_window(result)
     grid = _stack_grid(result).cropped(window)
     fit = FitRecord.from_json(result.attrs[RECORD_ATTRIBUTE])
+    fit = replace(fit, outlines=outlines or fit.outlines)
     rasters = rasters_of(result)
     output = publication.targets[0]
     aside = MapFiles(publication.aside(output), tuple(raster.name for raster in rasters))
@@ -112,6 +125,7 @@ def stage_files(
         written = MapResult(
             **vars(replace(fit.cropped(window), run=digest(fit.run, grid, tally.content))),
             path=output,
+            name=report_name(name, output),
             created=now(),
             classes=tally.classes(names),
             far_share=tally.far_share,

@@ -7,6 +7,7 @@ import time
 import geopandas as gpd
 import numpy as np
 import rasterio
+import shapely
 from affine import Affine
 
 from bldage_map import AgeModel, open_stack
@@ -49,6 +50,11 @@ def write_raster(path, values, descriptions=None, grid=GRID, scale=None, mask=No
 def read(path, band=1):
     with rasterio.open(path) as raster:
         return raster.read(band)
+
+
+def pixel_box(grid, left, top, right, bottom):
+    x, y = grid.to_world(np.array([bottom, top]), np.array([left, right]))
+    return gpd.GeoDataFrame(geometry=[shapely.box(x[0], y[0], x[1], y[1])], crs=grid.crs)
 
 
 def read_stack(imagery, **options):

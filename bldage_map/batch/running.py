@@ -5,15 +5,14 @@ from __future__ import annotations
 import json
 import os
 import sys
-import time
-from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from bldage_map.batch.job import Job
 from bldage_map.batch.manifest import read_manifest
 from bldage_map.batch.state import BatchResult, CityStatus, State
-from bldage_map.batch.status import require_own_status, write_status
+from bldage_map.batch.status import StatusWriter, require_own_status
 from bldage_map.batch.supervisor import Supervisor
 from bldage_map.errors import InputError
 from bldage_map.products.record import now
@@ -24,7 +23,6 @@ from bldage_map.settings.computing import Computing
 from bldage_map.version import VERSION
 
 LOG_FORMATS = ("plain", "json", "none")
-_STATUS_EVERY_SECONDS = 2
 
 
 @public()
@@ -71,36 +69,23 @@ def run_batch(
     require_own_status(path, folder)
     pending = [_with_outputs(CityStatus(job.name, State.PENDING), job) for job in jobs]
     result = BatchResult(manifest=str(path), version=VERSION, started=now(), finished=None, cities=pending)
+    writer = StatusWriter(jobs, folder)
     if not dry_run:
-        _start_status(result, folder)
+        writer.start(result)
     supervisor = Supervisor(reporter)
-    written_at = time.monotonic()
     try:
         with reporter.step("Cities", len(jobs)) as advance:
             for index, job in enumerate(jobs):
-                result.cities[index] = _with_outputs(supervisor.run(job, dry_run), job)
+                keep_up = None if dry_run else partial(writer.keep_up, result, job.name)
+                result.cities[index] = _with_outputs(supervisor.run(job, dry_run, keep_up), job)
                 _log(result.cities[index], log_format)
-                if not dry_run and time.monotonic() - written_at > _STATUS_EVERY_SECONDS:
-                    written_at = time.monotonic()
-                    with suppress(OSError):  # The cities matter more; the last write reports it.
-                        write_status(result, folder)
                 advance()
         result = replace(result, finished=now())
     finally:
         supervisor.stop()
         if not dry_run:
-            write_status(result, folder)
+            writer.write(result)
     return result
-
-
-def _start_status(result: BatchResult, folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        write_status(result, folder)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write the status in {folder}: {error.strerror}. Give another --status-dir."
-        ) from error
 
 
 def _with_outputs(status: CityStatus, job: Job) -> CityStatus:

@@ -6,6 +6,21 @@ from collections import Counter
 from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 
+# The reasons to run a city that are no longer true once it has been mapped.
+_PAST_TENSE = {
+    "has no map yet": "had no map",
+    "is missing": "was missing",
+    "are not the batch's own": "were not the batch's own",
+    "lack the latest": "lacked the latest",
+    "is another run's": "was another run's",
+}
+
+
+def in_past_tense(reason: str) -> str:
+    for present, past in _PAST_TENSE.items():
+        reason = reason.replace(present, past)
+    return reason
+
 
 class State(StrEnum):
     MAPPED = "mapped"

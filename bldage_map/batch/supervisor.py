@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -37,7 +38,8 @@ class Supervisor:
         self._answers: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._settled_megabytes = 0
 
-    def run(self, job: Job, dry_run: bool) -> CityStatus:
+    def run(self, job: Job, dry_run: bool, meanwhile: Callable[[], None] | None = None) -> CityStatus:
+        """`meanwhile` is called several times a second until the city is done."""
         # What earlier cities left in memory must not count against this one.
         if self._megabytes() > _megabytes_allowed(job) / 2:
             self.stop()
@@ -47,7 +49,7 @@ class Supervisor:
         request = {"entry": job.entry_json, "dry_run": dry_run, "report_progress": bool(self._reporter.callback)}
         with suppress(OSError):  # A dead worker shows as the end of its pipe.
             print(json.dumps(request), file=worker.stdin, flush=True)
-        status, peak = self._await(job, started)
+        status, peak = self._await(job, started, meanwhile)
         if status.state == State.MAPPED:
             self._retire_if_grown()
         return replace(status, seconds=round(time.monotonic() - started, 2), peak_megabytes=peak)
@@ -73,11 +75,13 @@ class Supervisor:
         threading.Thread(target=_forward, args=(self._worker.stdout, self._answers), daemon=True).start()
         return self._worker
 
-    def _await(self, job: Job, started: float) -> tuple[CityStatus, int]:
+    def _await(self, job: Job, started: float, meanwhile: Callable[[], None] | None) -> tuple[CityStatus, int]:
         """The city's status, and the most megabytes that it used."""
         peak = 0
         error = None
         while not error:
+            if meanwhile:
+                meanwhile()
             peak = max(peak, self._megabytes())
             with suppress(queue.Empty):
                 line = self._answers.get(timeout=_POLL_SECONDS)

@@ -19,7 +19,7 @@ import psutil
 from bldage_map.batch.freshness import abandoned_zones, fingerprints, input_stamps, reason_to_run, still_being_written
 from bldage_map.batch.imagery import needs_fetching, update_stack
 from bldage_map.batch.job import Job
-from bldage_map.batch.state import CityStatus, State
+from bldage_map.batch.state import CityStatus, State, in_past_tense
 from bldage_map.errors import InputChangedError, explain
 from bldage_map.products.publishing import OutputBusyError, Publication, claim
 from bldage_map.products.stored import read_json
@@ -76,7 +76,7 @@ def _map_if_needed(job: Job, publication: Publication) -> CityStatus:
     if input_stamps(job) != stamps_before:
         raise InputChangedError("an input")
     publication.publish()
-    return CityStatus(job.name, State.MAPPED, reason=reason)
+    return CityStatus(job.name, State.MAPPED, reason=in_past_tense(reason))
 
 
 def _stage_map(job: Job, publication: Publication, made_from: dict[str, str]) -> None:
@@ -86,7 +86,7 @@ def _stage_map(job: Job, publication: Publication, made_from: dict[str, str]) ->
 
     method = {"recipe": job.recipe, "breaks": job.breaks, "class_shares": job.class_shares, "seed": job.settings.seed}
     model = AgeModel.from_keywords(method | dict(job.computing))
-    stage_map(model, job.inputs, publication, batch=made_from, zones=job.zones)
+    stage_map(model, job.inputs, publication, name=job.name, batch=made_from, zones=job.zones)
 
 
 def main() -> None:

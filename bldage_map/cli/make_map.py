@@ -25,6 +25,7 @@ _DOUBTFUL_SHOWN = 5
 @shared.city_option(required=False)
 @shared.shots_option
 @click.option("-o", "--output", metavar="FILE.tif", help="The map.  [default: <city>_age.tif, here]")
+@click.option("--name", metavar="TEXT", help="The place, for the report's title.  [default: the output's name]")
 @shared.mask_options
 @shared.input_options
 @click.option(

@@ -9,15 +9,14 @@ from html import escape
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-_WIDTH = 520
 _LEFT = 58
-_RIGHT = 505
+_RIGHT_MARGIN = 15
 _TOP = 12
 _BOTTOM = 240
 _LEGEND_TOP = 298
 _LEGEND_STEP = 19
 _X_MARGIN = 10
-_MOST_X_TICKS = 8
+_X_TICK_WIDTH = 55
 
 
 @dataclass(frozen=True)
@@ -51,9 +50,15 @@ class _Axis:
 
 
 def line_chart(
-    series: Sequence[Series], x_title: str, y_title: str, log_x: bool = False, y_range: Sequence[float] = ()
+    series: Sequence[Series],
+    x_title: str,
+    y_title: str,
+    log_x: bool = False,
+    y_range: Sequence[float] = (),
+    width: int = 520,
 ) -> str:
-    x = _x_axis(series, log_x)
+    """The text has its full size when the chart is shown `width` pixels wide."""
+    x = _x_axis(series, log_x, width - _RIGHT_MARGIN)
     y = _y_axis(y_range or _y_extent(series))
     named = [line for line in series if line.name]
     parts = [
@@ -63,21 +68,21 @@ def line_chart(
     ]
     height = _LEGEND_TOP - 8 + _LEGEND_STEP * len(named)
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {height}" role="img" font-family="sans-serif" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" role="img" font-family="sans-serif" '
         f'font-size="13"><title>{escape(y_title)} by {escape(x_title.lower())}</title>'
         f'<rect width="100%" height="100%" fill="#fff"/>{"".join(parts)}</svg>\n'
     )
 
 
-def _x_axis(series: Sequence[Series], logarithmic: bool) -> _Axis:
+def _x_axis(series: Sequence[Series], logarithmic: bool, right: int) -> _Axis:
     values = sorted({x for line in series for x in line.x})
     low = values[0]
     high = values[-1]
     ticks = values
-    if len(values) > _MOST_X_TICKS:
-        ticks = [tick for tick in _round_ticks(low, high) if low <= tick <= high]
+    if len(values) > (right - _LEFT) // _X_TICK_WIDTH:
+        ticks = [tick for tick in _round_ticks(low, high) if low <= tick <= high and tick % 1 == 0]
     return _Axis(
-        ticks=ticks, low=low, high=high, start=_LEFT + _X_MARGIN, end=_RIGHT - _X_MARGIN, logarithmic=logarithmic
+        ticks=ticks, low=low, high=high, start=_LEFT + _X_MARGIN, end=right - _X_MARGIN, logarithmic=logarithmic
     )
 
 
@@ -110,11 +115,12 @@ def _round_ticks(low: float, high: float) -> list[float]:
 
 
 def _frame(x: _Axis, y: _Axis, x_title: str, y_title: str) -> list[str]:
+    right = x.end + _X_MARGIN
     return [
-        *(f'<path d="M{_LEFT} {y.at(tick)}H{_RIGHT}" stroke="#ddd"/>' for tick in y.ticks),
+        *(f'<path d="M{_LEFT} {y.at(tick)}H{right}" stroke="#ddd"/>' for tick in y.ticks),
         *(f'<text x="{_LEFT - 6}" y="{y.at(tick) + 4}" text-anchor="end">{tick:g}</text>' for tick in y.ticks),
         *(f'<text x="{x.at(tick)}" y="{_BOTTOM + 18}" text-anchor="middle">{tick:g}</text>' for tick in x.ticks),
-        f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_BOTTOM + 38}" text-anchor="middle">{escape(x_title)}</text>',
+        f'<text x="{(_LEFT + right) / 2}" y="{_BOTTOM + 38}" text-anchor="middle">{escape(x_title)}</text>',
         f'<text transform="translate(14 {(_TOP + _BOTTOM) / 2}) rotate(-90)" text-anchor="middle">'
         f"{escape(y_title)}</text>",
     ]

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 
 from bldage_map.decision.validation import CrossValidation, YearCheck
 from bldage_map.grid import Window
+from bldage_map.products.outlines import counted_in
 
 if TYPE_CHECKING:
     from bldage_map.labels.reading import Labels
@@ -105,6 +106,7 @@ class FitRecord:
     seconds: dict[str, float]
     warnings: list[str]
     run: str
+    outlines: str | None = None
     pixels_averaged: int = 1
 
     def to_json(self) -> str:
@@ -123,6 +125,7 @@ class FitRecord:
         top, left, _, _ = window
         return replace(
             self,
+            outlines=self.outlines and counted_in(self.outlines, window),
             training_shots=[(row - top, col - left, age) for row, col, age in self.training_shots if inside(row, col)],
             not_buildings=[(row - top, col - left) for row, col in self.not_buildings if inside(row, col)],
             doubtful_shots=[
@@ -146,6 +149,8 @@ class MapResult(FitRecord):
     ----------
     path : Path
         The class raster.
+    name : str
+        What its report calls it.
     classes : list of MappedClass
         Each class's name, pixels, share and area, as mapped.
     cross_validation, doubtful_shots, warnings
@@ -153,6 +158,7 @@ class MapResult(FitRecord):
     """
 
     path: Path
+    name: str
     created: str
     classes: list[MappedClass]
     far_share: float

@@ -2,120 +2,132 @@
 
 from __future__ import annotations
 
-import base64
 import math
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
-import rasterio
 from markupsafe import Markup
-from rasterio.io import MemoryFile
 
 from bldage_map.arrays import Array
 from bldage_map.products.charts import Series, line_chart
-from bldage_map.products.legend import Colour, class_colours, hex_colour
-from bldage_map.products.pages import render
-from bldage_map.products.stored import KEPT_LABEL_PERCENT, StoredMap, adjusts_areas
+from bldage_map.products.legend import class_colours, hex_colour
+from bldage_map.products.outlines import svg_path
+from bldage_map.products.pages import file_name, render, without_folders
+from bldage_map.products.report_map import ReportMap
+from bldage_map.products.stored import StoredMap, adjusts_areas
 
-MAX_PICTURE_PIXELS = 4_500_000
+MOST_SHOTS_DRAWN = 5000
+MOST_DOUBTFUL_LISTED = 1000
 # Lightness alone carries the order.
-_CONFIDENCE_COLOURS = [(253, 224, 197), (248, 169, 122), (226, 104, 72), (166, 46, 63), (88, 16, 56)]
-_PERCENT_A_COLOUR = 20
-_TRANSPARENT = 0
-_DOUBTFUL_LISTED = 25
+_CONFIDENCE_COLOURS = ["#fde0c5", "#f8a97a", "#e26848", "#a62e3f", "#581038"]
+_YEAR_COLOUR_COUNT = 11
+_CHART_WIDTH = 340
+
+
+def report_name(given: object, output: Path) -> str:
+    """What a map is called: the name given, or else its file's.
+
+    >>> report_name(None, Path("maps/oslo_age.tif"))
+    'oslo'
+    """
+    name = " ".join(str(given or "").split()) or output.stem.removesuffix("_age") or output.stem
+    # A name from the command line need not be UTF-8.
+    return name.encode("utf-8", "replace").decode()
 
 
 def write_report(path: Path, stored: StoredMap, record: dict[str, Any], assessment: dict[str, Any] | None) -> None:
-    grid = stored.grid
     colours = class_colours(len(stored.names))
-    step = math.ceil(math.sqrt(grid.height * grid.width / MAX_PICTURE_PIXELS))
-    classes = _reduced(stored.files.classes, step)
-    levels = _confidence_levels(_reduced(stored.files.confidence, step))
+    css_colours = list(map(hex_colour, colours))
+    shown = ReportMap.of(stored, sum(each["pixels"] for each in record["classes"]), colours)
+    outlines = record.get("outlines")
     page = render(
         "report.html",
         record=record,
         assessment=assessment,
         adjusted=assessment is not None and adjusts_areas(assessment),
-        percent_interval=partial(_with_interval, scale=100, form="{:.1f}%", most=1),
-        km2_interval=partial(_with_interval, scale=0.01, form="{:,.2f}", most=math.inf),
-        title=Path(record["inputs"][0]["name"]).stem,
+        warnings=_warnings(record, assessment),
+        percent_interval=partial(_with_interval, form="{:.1%}".format, most=1),
+        km2_interval=partial(_with_interval, form=lambda hectares: _km2(hectares / 100), most=math.inf),
+        km2=_km2,
+        # 0.1.0 recorded no name, and called a map after its imagery.
+        title=record.get("name") or PureWindowsPath(record["inputs"][0]["name"]).stem,
+        file_name=file_name,
         names=stored.names,
-        colours=list(map(hex_colour, colours)),
-        confidence_colours=list(map(hex_colour, _CONFIDENCE_COLOURS)),
-        class_picture=_png(classes, colours),
-        confidence_picture=_png(levels, _CONFIDENCE_COLOURS),
-        frame={
-            "width": grid.width,
-            "height": grid.height,
-            "metres": math.sqrt(grid.pixel_area()),
-            "focus": _focus(classes, step),
-        },
-        reduced=step > 1,
-        doubtful_listed=_DOUBTFUL_LISTED,
-        charts=_charts(record, stored.names, colours),
+        colours=css_colours,
+        confidence_colours=_CONFIDENCE_COLOURS,
+        year_key=_year_key(shown.years),
+        map=shown,
+        outlines=svg_path(outlines) if outlines else None,
+        shot_dots=_shot_dots(record["training_shots"], len(colours)),
+        most_shots=MOST_SHOTS_DRAWN,
+        doubtful=record["doubtful_shots"][:MOST_DOUBTFUL_LISTED],
+        charts=_charts(record, css_colours),
     )
     path.write_text(page, "utf-8")
 
 
-def _with_interval(estimate: dict[str, Any], scale: float, form: str, most: float) -> str:
+def _warnings(record: dict[str, Any], assessment: dict[str, Any] | None) -> list[str]:
+    paths = [each["name"] for each in record["inputs"]]
+    warnings = record["warnings"]
+    if assessment:
+        paths.append(assessment["reference"])
+        warnings = warnings + assessment["warnings"]
+    return [without_folders(warning, paths) for warning in warnings]
+
+
+def _km2(area: float) -> str:
+    """With two figures at least, so that a single pixel is not nothing.
+
+    >>> [_km2(area) for area in (0, 0.0009, 0.0432, 1234.56)]
+    ['0', '0.0009', '0.043', '1,234.6']
+    """
+    return f"{area:,.1f}" if area >= 1 else f"{round(area, 4):.2g}"
+
+
+def _with_interval(estimate: dict[str, Any], form: Callable[[float], str], most: float) -> Markup:
     value = estimate["value"]
     if value is None:
-        return "-"
+        return Markup("-")
     # Assessments by 0.1.0 hold only a margin, which is 0 where they could not tell.
     margin = estimate["margin"]
     if not margin:
-        return form.format(scale * value)
+        return Markup.escape(form(value))
     low = estimate.get("low", max(value - margin, 0))
     high = estimate.get("high", min(value + margin, most))
-    return f"{form} ({form} to {form})".format(scale * value, scale * low, scale * high)
+    return Markup('{} <span class="range">({} to {})</span>').format(form(value), form(low), form(high))
 
 
-def _reduced(path: Path, step: int) -> Array:
-    with rasterio.open(path) as raster:
-        shape = (math.ceil(raster.height / step), math.ceil(raster.width / step))
-        values: Array = raster.read(1, out_shape=shape)
-    return values
+def _year_key(years: Array | None) -> dict[str, Any] | None:
+    """The colours span all but the oldest hundredth, so that one medieval church does not take half of them."""
+    if years is None or not years.any():
+        return None
+    running_total = np.bincount(years)[1:].cumsum()
+    first = 1 + int(np.searchsorted(running_total, running_total[-1] / 100))
+    last = max(int(years.max()), first + 1)
+    return {"first": first, "last": last, "colours": list(map(hex_colour, class_colours(_YEAR_COLOUR_COUNT)))}
 
 
-def _confidence_levels(confidence: Array) -> Array:
-    """Each pixel's colour, counted from 1. The raster's nodata lies above every confidence."""
-    levels = np.minimum(confidence // _PERCENT_A_COLOUR + 1, len(_CONFIDENCE_COLOURS))
-    return np.where(confidence <= KEPT_LABEL_PERCENT, levels, _TRANSPARENT).astype(np.uint8)
+def _shot_dots(shots: list[tuple[int, int, int]], class_count: int) -> list[str]:
+    """An SVG path for each class, of strokes so short that they show as dots."""
+    step = max(math.ceil(len(shots) / MOST_SHOTS_DRAWN), 1)
+    dots = [""] * class_count
+    for row, col, value in shots[::step]:
+        dots[value - 1] += f"M{col} {row}h.001"
+    return dots
 
 
-def _focus(classes: Array, step: int) -> list[int]:
-    """The left, top, right and bottom of what is mapped."""
-    rows = np.flatnonzero(classes.any(axis=1))
-    cols = np.flatnonzero(classes.any(axis=0))
-    if not len(rows):
-        height, width = classes.shape
-        return [0, 0, width * step, height * step]
-    return [int(edge) * step for edge in (cols[0], rows[0], cols[-1] + 1, rows[-1] + 1)]
-
-
-def _png(indexes: Array, colours: list[Colour]) -> str:
-    """A data URL, in which `indexes` count the colours from 1."""
-    height, width = indexes.shape
-    palette = {index: (*colour, 255) for index, colour in enumerate(colours, 1)}
-    palette[_TRANSPARENT] = (0, 0, 0, 0)
-    bits = 4 if len(palette) <= 2**4 else 8
-    with rasterio.Env(GDAL_PAM_ENABLED="NO"), MemoryFile() as memory:
-        with memory.open("PNG", width=width, height=height, count=1, dtype="uint8", nbits=bits, zlevel=3) as picture:
-            picture.write(indexes, 1)
-            picture.write_colormap(1, palette)
-        return "data:image/png;base64," + base64.b64encode(memory.read()).decode()
-
-
-def _charts(record: dict[str, Any], names: list[str], colours: list[Colour]) -> dict[str, Markup]:
+def _charts(record: dict[str, Any], colours: list[str]) -> dict[str, Markup]:
     years = record["years"]
+    chart = partial(line_chart, x_title="Year", width=_CHART_WIDTH)
     clear = Series(name="", x=years, y=[100 * share for share in record["clear_share_by_year"]])
-    charts = {"coverage": line_chart([clear], "Year", "Mapped pixels seen clear (%)", y_range=(0, 100))}
+    charts = {"coverage": chart([clear], y_title="Seen free of cloud (%)", y_range=(0, 100))}
     for channel, title in (("ndvi", "Greenness (NDVI)"), ("brightness", "Brightness")):
         lines = [
-            Series(name=name, x=years, y=np.array(values, float).tolist(), colour=hex_colour(colour))
-            for name, colour, values in zip(names, colours, record["trajectories"][channel], strict=True)
+            Series(name="", x=years, y=np.array(values, float).tolist(), colour=colour)
+            for colour, values in zip(colours, record["trajectories"][channel], strict=True)
         ]
-        charts[channel] = line_chart(lines, "Year", title)
+        charts[channel] = chart(lines, y_title=title)
     return {name: Markup(svg) for name, svg in charts.items()}

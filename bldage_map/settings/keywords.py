@@ -99,6 +99,7 @@ class MethodOptions(RunOptions, total=False):
 
 
 class MapOptions(MethodOptions, total=False):
+    name: str | None
     overwrite: bool
 
 

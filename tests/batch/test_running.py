@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -23,7 +24,7 @@ from bldage_map.batch.worker import attempt
 from bldage_map.errors import CancelledError
 from bldage_map.products.publishing import claim
 from bldage_map.progress import Reporter
-from tests.support import command, read, run, wait_until
+from tests.support import command, pixel_box, read, run, wait_until
 
 
 def changed(job, **keys):
@@ -92,6 +93,33 @@ def test_broken_cities_are_named_and_only_changes_are_redone(project, mapped, ci
     assert status["<b>good"]["warnings"] == mapped.warnings
     page = (tmp_path / "cities_status.html").read_text()
     assert "&lt;b&gt;good" in page and "<b>good" not in page and "Stale" in page
+    assert str(tmp_path) not in page and "incoming/missing/shots.gpkg does not exist" in page
+    assert page.count("Open the report") == 2 and 'class="report" href="maps/later.html"' in page
+
+
+def test_the_page_keeps_up_with_a_batch(project, tmp_path, monkeypatch):
+    def look(progress):
+        if progress.step.startswith("b: "):
+            seen.append(dict(re.findall(r'<h2>(\w)</h2> <b class="state">(.*?)<', page.read_text())))
+
+    monkeypatch.setattr("bldage_map.batch.status._EVERY_SECONDS", 0.2)
+    seen = []
+    page = tmp_path / "cities_status.html"
+    manifest = project("a", "b", "c")
+    for name in "ac":
+        (tmp_path / "incoming" / name / "shots.gpkg").unlink()
+    run_batch(manifest, log_format="none", progress=look)
+    assert seen[-1] == {"a": "Failed", "b": "Running", "c": "Not started"}
+    assert "Because it had no map." in page.read_text() and "Running" not in page.read_text()
+
+
+def test_a_report_has_its_citys_name_and_its_zones_outlines(project, city, simulated, tmp_path):
+    manifest = project("Oslo")
+    manifest.write_text(manifest.read_text().replace("{name}.tif", "age.tif") + 'zones = "zone.gpkg"\n')
+    pixel_box(simulated.grid, 10, 20, 40, 60).to_file(tmp_path / "incoming/Oslo/zone.gpkg")
+    assert attempt(read_manifest(manifest)[0].entry_json, dry_run=False).error is None
+    assert "<title>Building age: Oslo<" in (tmp_path / "maps/age.html").read_text()
+    assert shapely.from_wkt(json.loads((tmp_path / "maps/age.json").read_text())["outlines"]).bounds == (10, 20, 40, 60)
 
 
 def test_a_hang_and_a_memory_hog_do_not_stop_the_next_city(project, city, tmp_path):

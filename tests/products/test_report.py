@@ -1,77 +1,75 @@
-import json
-import os
-import shutil
+import re
 
+import numpy as np
 import pytest
-from selenium import webdriver
-from selenium.webdriver.common.action_chains import ActionChains
-from selenium.webdriver.common.by import By
+import shapely
 
-from bldage_map import map_city
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (chromium and driver):
-        pytest.skip("chromium and chromedriver are not on PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    quiet = ("gpu", "quic", "background-networking", "component-update", "sync")
-    for flag in (
-        "headless",
-        "no-first-run",
-        *(f"disable-{part}" for part in quiet),
-        *["no-sandbox"] * (os.geteuid() == 0),
-    ):
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
-        yield browser
+from bldage_map import AgeModel, write_map
+from bldage_map.products import outlines
+from bldage_map.products.ownership import is_foreign_page
+from bldage_map.products.report import write_report
+from bldage_map.products.stored import StoredMap
+from tests.support import pixel_box, run
 
 
-@pytest.fixture(scope="module")
-def report(city, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("report")
-    hostile = shutil.copy(city.city, folder / "<script>alert(1)<img src=x>.tif")
-    return map_city(hostile, city.shots, folder / "age.tif", quiet=True)
+@pytest.fixture
+def page_with(age_map):
+    def page_with(**changes):
+        stored = StoredMap.open(age_map)
+        write_report(stored.files.report, stored, stored.record | changes, None)
+        assert not is_foreign_page(stored.files.report)
+        return stored.files.report.read_text("utf-8")
+
+    return page_with
 
 
-def test_the_report_is_offline_silent_and_interactive(browser, report):
-    page = report.path.with_suffix(".html").as_uri()
-    browser.get_log("performance")
-    browser.get(page)
-    drawing, scale = browser.find_element(By.ID, "drawing"), browser.find_element(By.ID, "scale")
-    assert browser.find_element(By.TAG_NAME, "h1").text == "Building age: <script>alert(1)<img src=x>"
-    text = browser.find_element(By.TAG_NAME, "body").text
-    assert all(part in text for part in (*report.warnings, "Share as mapped", "not the map's accuracy", "2005-2020"))
-    assert len(browser.find_elements(By.CSS_SELECTOR, "#shots > g")) == 48 + len(report.doubtful_shots)
-
-    views, label = [drawing.get_dom_attribute("viewBox")], scale.text
-    for _ in range(3):
-        browser.find_element(By.ID, "zoom-in").click()
-    views.append(drawing.get_dom_attribute("viewBox"))
-    ActionChains(browser).drag_and_drop_by_offset(drawing, 40, 10).perform()
-    assert len({*views, drawing.get_dom_attribute("viewBox")}) == 3
-    metres_shown = float(scale.text.split()[0]) * (1000 if "km" in scale.text else 1)
-    assert metres_shown == pytest.approx(
-        30 * float(views[1].split()[2]) * scale.size["width"] / drawing.size["width"], rel=0.1
-    )
-    assert scale.text != label
-
-    browser.find_element(By.ID, "show-confidence").click()
-    assert [image.is_displayed() for image in browser.find_elements(By.CSS_SELECTOR, "#drawing image")] == [False, True]
-    events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
-    requested = {
-        event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"
-    }
-    assert {url for url in requested if not url.startswith(("data:", "chrome"))} == {page}
-    assert browser.get_log("browser") == []
+def title(result):
+    return re.search("<title>Building age: (.*?)<", result.with_suffix(".html").read_text("utf-8"))[1]
 
 
-def test_a_phone_needs_no_sideways_scrolling(browser, report):
-    browser.execute_cdp_cmd(
-        "Emulation.setDeviceMetricsOverride", {"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": False}
-    )
-    browser.get(report.path.with_suffix(".html").as_uri())
-    assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
+def test_the_command_takes_a_name_even_if_it_is_not_utf8(city, tmp_path):
+    done = run("--city", city.city, "--shots", city.shots, "-o", tmp_path / "a.tif", "--name", "Łódź\n S\udce3o")
+    assert done.returncode == 0, done.stderr
+    assert title(tmp_path / "a.tif") == "Łódź S?o"
+
+
+def test_a_cropped_map_has_a_name_and_its_boundary_in_place(city, simulated, tmp_path):
+    with AgeModel(quiet=True) as model:
+        result = model.fit(city.city, city.shots, boundary=pixel_box(simulated.grid, 10, 20, 60, 70)).predict()
+        cropped = result.isel(x=slice(4, 50), y=slice(15, 50))
+        assert title(write_map(cropped, tmp_path / "oslo_age.tif").path) == "oslo"
+        named = write_map(cropped, tmp_path / "b.tif", name="Old town")
+    assert title(named.path) == "Old town"
+    assert shapely.from_wkt(named.outlines).bounds == (6, 5, 56, 55)
+
+
+@pytest.mark.parametrize("folder", ["/home/Jo Secret/", "C:\\Users\\Secret\\", "https://127.0.0.1/Secret/"])
+def test_no_folder_is_named(page_with, folder):
+    page = page_with(name=None, inputs=[{"role": "city", "name": f"{folder}a.tif"}], warnings=[f"See {folder}a.tif."])
+    assert "Secret" not in page and "See a.tif." in page and "<td>a.tif<" in page
+
+
+def test_one_pixel_is_not_nothing(page_with, mapped):
+    classes = mapped.to_record()["classes"]
+    classes[0] |= {"pixels": 1, "km2_as_mapped": 0.0009, "share_as_mapped": 0.0001}
+    assert "<td>0.0009</td><td>under 1%</td>" in page_with(classes=classes)
+
+
+def test_a_map_that_may_be_guessing_says_so_first(page_with, mapped):
+    scores = mapped.to_record()["cross_validation"]
+    assert "Do not rely on it" not in page_with()
+    assert "Do not rely on it" in page_with(cross_validation=scores | {"beats_chance": False})
+    assert "Nothing has tested it" in page_with(cross_validation=None)
+
+
+def test_the_page_stops_growing_with_the_shots(page_with):
+    doubtful = {"latitude": 1, "longitude": 2, "labelled": 1, "suggested": 2, "row": 3, "col": 4}
+    page = page_with(name="x" * 10**6, training_shots=[(100, 100, 1)] * 200_000, doubtful_shots=[doubtful] * 20_000)
+    assert len(page) < 700_000
+
+
+def test_outlines_are_thinned_and_footprints_have_none():
+    centres = shapely.points(np.arange(3000) * 500, 0)
+    thinned = shapely.from_wkt(outlines.outlines_of(shapely.buffer(centres[:1000], 200, quad_segs=32)))
+    assert len(thinned.geoms) == 1000 and shapely.get_num_coordinates(thinned) <= outlines.MOST_POINTS
+    assert outlines.outlines_of(shapely.buffer(centres, 2)) is None

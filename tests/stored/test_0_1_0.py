@@ -53,6 +53,7 @@ def test_the_filled_in_sample_gives_the_same_assessment():
     assert result.overall_accuracy.value == pytest.approx(stored["overall_accuracy"]["value"])
     # The report is drawn again from the stored record.
     assert load("age.json")["classes"][0]["name"] in Path("age.html").read_text("utf-8")
+    assert "<title>Building age: city<" in Path("age.html").read_text("utf-8")
 
 
 def test_a_new_sample_is_drawn_from_the_map():

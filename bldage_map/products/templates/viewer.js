@@ -1,69 +1,125 @@
 // Pan, zoom and scale bar for the report's map. Positions are in the raster's pixels.
-const viewer = document.getElementById("viewer");
-const frame = JSON.parse(viewer.dataset.frame);
-const drawing = document.getElementById("drawing");
-const pointers = new Map();
-let zoom, centreX, centreY, fitted;
+const byId = id => document.getElementById(id);
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const viewer = byId("viewer");
+const drawing = byId("drawing");
+const [focusLeft, focusTop, focusRight, focusBottom] = frame.focus;
+const CLOSEST_ZOOM = 60;
+const DRAG_PIXELS = 4;
+const view = { zoom: 1, x: 0, y: 0 };
+
+function fittedZoom() {
+  return 0.94 * Math.min(viewer.clientWidth / (focusRight - focusLeft), viewer.clientHeight / (focusBottom - focusTop));
+}
 
 function draw() {
-  const width = viewer.clientWidth / zoom, height = viewer.clientHeight / zoom;
-  drawing.setAttribute("viewBox", `${centreX - width / 2} ${centreY - height / 2} ${width} ${height}`);
-  const most = 120 * frame.metres / zoom, power = 10 ** Math.floor(Math.log10(most));
+  // The middle of the view stays on the map, which therefore cannot be lost.
+  view.x = clamp(view.x, focusLeft, focusRight);
+  view.y = clamp(view.y, focusTop, focusBottom);
+  const width = viewer.clientWidth / view.zoom;
+  const height = viewer.clientHeight / view.zoom;
+  drawing.setAttribute("viewBox", `${view.x - width / 2} ${view.y - height / 2} ${width} ${height}`);
+  byId("marks").style.setProperty("--unit", 1 / view.zoom);
+  drawScale();
+}
+
+function drawScale() {
+  const most = 120 * frame.metres / view.zoom;
+  const power = 10 ** Math.floor(Math.log10(most));
   const metres = power * [5, 2, 1].find(step => step * power <= most);
-  const scale = document.getElementById("scale");
-  scale.style.width = `${metres / frame.metres * zoom}px`;
-  scale.textContent = metres >= 1000 ? `${metres / 1000} km` : `${metres} m`;
+  byId("scale").style.width = `${metres / frame.metres * view.zoom}px`;
+  byId("scale").textContent = metres >= 1000 ? `${metres / 1000} km` : `${metres} m`;
+}
+
+function lookAt(x, y, zoom) {
+  Object.assign(view, { x, y, zoom });
+  draw();
 }
 
 function fit() {
-  const [left, top, right, bottom] = frame.focus;
-  zoom = fitted = 0.94 * Math.min(viewer.clientWidth / (right - left), viewer.clientHeight / (bottom - top));
-  [centreX, centreY] = [(left + right) / 2, (top + bottom) / 2];
-  draw();
+  lookAt((focusLeft + focusRight) / 2, (focusTop + focusBottom) / 2, fittedZoom());
 }
 
-// The point at (x, y), in screen pixels from the middle, stays where it is.
-function zoomBy(factor, x = 0, y = 0) {
-  const next = Math.min(Math.max(zoom * factor, fitted / 2), Math.max(60, fitted));
-  centreX += x / zoom - x / next;
-  centreY += y / zoom - y / next;
-  zoom = next;
-  draw();
-}
-
-function panBy(x, y) {
-  centreX -= x / zoom;
-  centreY -= y / zoom;
-  draw();
-}
-
-drawing.addEventListener("wheel", event => {
-  event.preventDefault();
+// What lies under a point of the screen.
+function placeAt({ clientX, clientY }) {
   const box = viewer.getBoundingClientRect();
-  zoomBy(event.deltaY < 0 ? 1.25 : 0.8, event.clientX - box.left - box.width / 2, event.clientY - box.top - box.height / 2);
+  return {
+    x: view.x + (clientX - box.left - box.width / 2) / view.zoom,
+    y: view.y + (clientY - box.top - box.height / 2) / view.zoom,
+  };
+}
+
+function scaleView(factor) {
+  view.zoom = clamp(view.zoom * factor, fittedZoom(), Math.max(CLOSEST_ZOOM, fittedZoom()));
+}
+
+// Zooms, and brings what lay under one point of the screen to another.
+function carry(from, to, factor = 1) {
+  const held = placeAt(from);
+  scaleView(factor);
+  const now = placeAt(to);
+  lookAt(view.x + held.x - now.x, view.y + held.y - now.y, view.zoom);
+}
+
+function zoomBy(factor) {
+  scaleView(factor);
+  draw();
+}
+
+// A plain wheel scrolls the page. A trackpad's pinch arrives as many small turns with Ctrl held.
+drawing.addEventListener("wheel", event => {
+  if (!event.ctrlKey && !event.metaKey) return;
+  event.preventDefault();
+  const pixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? event.deltaY : 16 * event.deltaY;
+  carry(event, event, Math.exp(-clamp(pixels, -30, 30) / 100));
 }, { passive: false });
+drawing.addEventListener("dblclick", event => carry(event, event, 2));
+
+let dragFrom = null;
+let dragged = false;
 drawing.addEventListener("pointerdown", event => {
-  drawing.setPointerCapture(event.pointerId);
-  pointers.set(event.pointerId, event);
+  dragged = false;
+  if (event.pointerType === "mouse" && event.button === 0) dragFrom = event;
 });
-drawing.addEventListener("pointermove", event => {
-  const last = pointers.get(event.pointerId);
-  if (!last) return;
-  const other = [...pointers.values()].find(pointer => pointer.pointerId !== event.pointerId);
-  const gap = pointer => Math.hypot(pointer.clientX - other.clientX, pointer.clientY - other.clientY) || 1;
-  if (other) zoomBy(gap(event) / gap(last));
-  else panBy(event.clientX - last.clientX, event.clientY - last.clientY);
-  pointers.set(event.pointerId, event);
+addEventListener("pointermove", event => {
+  if (!event.buttons) dragFrom = null;
+  if (!dragFrom) return;
+  dragged ||= Math.hypot(event.clientX - dragFrom.clientX, event.clientY - dragFrom.clientY) > DRAG_PIXELS;
+  if (!dragged) return;
+  carry(dragFrom, event);
+  dragFrom = event;
 });
-for (const name of ["pointerup", "pointercancel"]) drawing.addEventListener(name, event => pointers.delete(event.pointerId));
+addEventListener("pointerup", () => dragFrom = null);
+
+// One finger scrolls the page, and two move the map.
+function pinchOf({ touches }) {
+  if (touches.length !== 2) return null;
+  const [first, second] = touches;
+  return {
+    clientX: (first.clientX + second.clientX) / 2,
+    clientY: (first.clientY + second.clientY) / 2,
+    gap: Math.hypot(first.clientX - second.clientX, first.clientY - second.clientY) || 1,
+  };
+}
+
+let lastPinch = null;
+for (const name of ["touchstart", "touchmove", "touchend", "touchcancel"]) {
+  drawing.addEventListener(name, event => {
+    const pinch = pinchOf(event);
+    if (pinch && event.cancelable) event.preventDefault();
+    if (pinch && lastPinch && name === "touchmove") carry(lastPinch, pinch, pinch.gap / lastPinch.gap);
+    lastPinch = pinch;
+  }, { passive: false });
+}
+
 drawing.addEventListener("keydown", event => {
-  const step = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] }[event.key];
+  const step = { ArrowLeft: [-60, 0], ArrowRight: [60, 0], ArrowUp: [0, -60], ArrowDown: [0, 60] }[event.key];
   if (!step) return;
   event.preventDefault();
-  panBy(...step);
+  lookAt(view.x + step[0] / view.zoom, view.y + step[1] / view.zoom, view.zoom);
 });
-document.getElementById("zoom-in").onclick = () => zoomBy(1.6);
-document.getElementById("zoom-out").onclick = () => zoomBy(1 / 1.6);
-document.getElementById("zoom-fit").onclick = fit;
-addEventListener("resize", draw);
+byId("zoom-in").onclick = () => zoomBy(1.6);
+byId("zoom-out").onclick = () => zoomBy(1 / 1.6);
+byId("zoom-fit").onclick = fit;
+addEventListener("resize", () => zoomBy(1));
 fit();

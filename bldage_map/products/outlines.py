@@ -1,0 +1,61 @@
+"""The edges of zones or a boundary, thinned to what a report can draw. They are kept as WKT, in columns and rows."""
+
+from __future__ import annotations
+
+import numpy as np
+import shapely
+from shapely.affinity import translate
+
+from bldage_map.arrays import Array
+from bldage_map.grid import Grid, Window
+
+# More rings than this are buildings or blocks, whose edges would hide the map.
+MOST_RINGS = 2000
+MOST_POINTS = 20_000
+_FINEST_PIXELS = 0.25
+_SMALLEST_RING_PIXELS = 4
+
+
+def zone_outlines(zones: Array, grid: Grid) -> str | None:
+    """Of polygons in the grid's CRS."""
+
+    def in_pixels(points: Array) -> Array:
+        rows, cols = grid.to_pixels(points[:, 0], points[:, 1], grid.crs)
+        return np.column_stack([cols, rows])
+
+    if np.count_nonzero(shapely.is_geometry(zones)) > MOST_RINGS:
+        return None
+    return outlines_of(shapely.transform(zones, in_pixels))
+
+
+def outlines_of(polygons: Array | shapely.Geometry) -> str | None:
+    """Of polygons in columns and rows. None if they are too many to draw."""
+    rings = shapely.get_rings(shapely.get_parts(polygons))
+    rings = rings[shapely.length(rings) >= _SMALLEST_RING_PIXELS]
+    if not 0 < len(rings) <= MOST_RINGS:
+        return None
+    points, ring_of_point = shapely.get_coordinates(rings, return_index=True)
+    lines = shapely.multilinestrings(shapely.linestrings(points, indices=ring_of_point))
+    tolerance = _FINEST_PIXELS
+    lines = shapely.simplify(lines, tolerance, preserve_topology=False)
+    while shapely.get_num_coordinates(lines) > MOST_POINTS:
+        tolerance *= 2
+        lines = shapely.simplify(lines, tolerance, preserve_topology=False)
+    return _as_text(lines)
+
+
+def counted_in(outlines: str, window: Window) -> str:
+    return _as_text(translate(shapely.from_wkt(outlines), -window.col, -window.row))
+
+
+def svg_path(outlines: str) -> str:
+    """
+    >>> svg_path("MULTILINESTRING ((0 0, 4 0.5), (1 1, 2 2))")
+    'M0 0 4 0.5M1 1 2 2'
+    """
+    lines = shapely.get_parts(shapely.from_wkt(outlines))
+    return "".join("M" + " ".join(map("{:g}".format, shapely.get_coordinates(line).ravel().tolist())) for line in lines)
+
+
+def _as_text(lines: shapely.Geometry) -> str:
+    return str(shapely.to_wkt(lines, rounding_precision=1))
