@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
 from bldage_map.engine.limits import require_space
+from bldage_map.errors import InputError
 from bldage_map.grid import Grid
 from bldage_map.model import AgeModel
-from bldage_map.products.outlines import zone_outlines
+from bldage_map.products.boundary import Boundary
+from bldage_map.products.outlines import boundary_outlines, zone_outlines
 from bldage_map.products.outputs import MapFiles, output_path
 from bldage_map.products.publishing import Publication, claim
 from bldage_map.products.rasters import rasters_of
@@ -64,14 +67,22 @@ def stage_map(
     name: str | None = None,
     batch: dict[str, str] | None = None,
     zones: LabelFile | None = None,
+    fetched_area: LabelFile | None = None,
 ) -> MapResult:
-    """Fit the model and write its map aside, ready to publish. The model is closed afterwards."""
+    """Fit the model and write its map aside, ready to publish. The model is closed afterwards.
+
+    `fetched_area` does not limit the map, and is only outlined in its report.
+    """
     output = publication.targets[0]
     model.computing = model.computing.but(resume_as=output)
     with model:
         inputs = model.read(files)
         publication.protect(inputs.paths)
-        write_zones, outlines = _prepare_zones(zones, inputs.stack.own_grid) if zones else (None, None)
+        grid = inputs.stack.own_grid
+        write_zones, outlines = _prepare_zones(zones, grid) if zones else (None, None)
+        if fetched_area and not outlines:
+            with suppress(InputError):  # An area that has no polygons has no outline.
+                outlines = boundary_outlines(Boundary.open(fetched_area, grid), grid, grid)
         result = model.fit(inputs).predict()
         # Overviews add about what compression saves.
         bands = sum(len(raster.band_names) for raster in rasters_of(result))

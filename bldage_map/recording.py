@@ -20,7 +20,7 @@ from bldage_map.features.trajectories import class_trajectories
 from bldage_map.grid import DEGREES, Grid, reproject
 from bldage_map.inputs.checks import gate_warnings, input_warnings, skill_warnings
 from bldage_map.inputs.reading import Inputs
-from bldage_map.products.outlines import outlines_of
+from bldage_map.products.outlines import boundary_outlines
 from bldage_map.products.record import (
     COMPUTING_ENCODING,
     CRS_ATTRIBUTE,
@@ -123,7 +123,7 @@ def record_fit(
             *gate_warnings(built_share, city.found_share),
         ],
         run=run,
-        outlines=outlines_of(inputs.boundary.shape) if inputs.boundary else None,
+        outlines=boundary_outlines(inputs.boundary, city.grid, inputs.stack.own_grid) if inputs.boundary else None,
     )
 
 

@@ -86,7 +86,8 @@ def _stage_map(job: Job, publication: Publication, made_from: dict[str, str]) ->
 
     method = {"recipe": job.recipe, "breaks": job.breaks, "class_shares": job.class_shares, "seed": job.settings.seed}
     model = AgeModel.from_keywords(method | dict(job.computing))
-    stage_map(model, job.inputs, publication, name=job.name, batch=made_from, zones=job.zones)
+    area = job.fetch.boundary if job.fetch else None
+    stage_map(model, job.inputs, publication, name=job.name, batch=made_from, zones=job.zones, fetched_area=area)
 
 
 def main() -> None:

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import shapely
 from shapely.affinity import translate
 
 from bldage_map.arrays import Array
 from bldage_map.grid import Grid, Window
+
+if TYPE_CHECKING:
+    from bldage_map.products.boundary import Boundary
 
 # More rings than this are buildings or blocks, whose edges would hide the map.
 MOST_RINGS = 2000
@@ -28,7 +33,13 @@ def zone_outlines(zones: Array, grid: Grid) -> str | None:
     return outlines_of(shapely.transform(zones, in_pixels))
 
 
-def outlines_of(polygons: Array | shapely.Geometry) -> str | None:
+def boundary_outlines(boundary: Boundary, grid: Grid, own_grid: Grid) -> str | None:
+    """Of a boundary that was laid on `grid`, for a map on `own_grid`, which may be finer."""
+    on_ground = shapely.transform(boundary.shape, lambda points: np.column_stack(grid.to_world(*points.T[::-1])))
+    return zone_outlines(np.array([on_ground]), own_grid)
+
+
+def outlines_of(polygons: Array) -> str | None:
     """Of polygons in columns and rows. None if they are too many to draw."""
     rings = shapely.get_rings(shapely.get_parts(polygons))
     rings = rings[shapely.length(rings) >= _SMALLEST_RING_PIXELS]

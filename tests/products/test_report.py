@@ -6,10 +6,12 @@ import shapely
 
 from bldage_map import AgeModel, write_map
 from bldage_map.products import outlines
+from bldage_map.products.boundary import Boundary
 from bldage_map.products.ownership import is_foreign_page
 from bldage_map.products.report import write_report
 from bldage_map.products.stored import StoredMap
-from tests.support import pixel_box, run
+from bldage_map.settings.files import BOUNDARY, LabelFile
+from tests.support import GRID, pixel_box, run
 
 
 @pytest.fixture
@@ -66,6 +68,11 @@ def test_the_page_stops_growing_with_the_shots(page_with):
     doubtful = {"latitude": 1, "longitude": 2, "labelled": 1, "suggested": 2, "row": 3, "col": 4}
     page = page_with(name="x" * 10**6, training_shots=[(100, 100, 1)] * 200_000, doubtful_shots=[doubtful] * 20_000)
     assert len(page) < 700_000
+
+
+def test_a_boundary_on_averaged_pixels_is_outlined_on_the_maps_own():
+    boundary = Boundary.open(LabelFile.of(pixel_box(GRID, 2, 3, 10, 12), BOUNDARY, {}), GRID)
+    assert shapely.from_wkt(outlines.boundary_outlines(boundary, GRID, GRID.refined(3))).bounds == (6, 9, 30, 36)
 
 
 def test_outlines_are_thinned_and_footprints_have_none():

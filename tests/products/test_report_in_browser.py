@@ -6,7 +6,6 @@ import re
 import shutil
 from pathlib import Path
 
-import geopandas as gpd
 import numpy as np
 import pytest
 from selenium import webdriver
