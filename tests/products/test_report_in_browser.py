@@ -155,8 +155,8 @@ def test_the_pointer_reads_what_the_rasters_hold(browser, age_map, simulated, sc
             page.touch([point])
         else:
             page.mouse("mouseMoved", point)
-        expected = f"Built {stored.names[classes[row, col] - 1]} ({confidence[row, col]}% sure)\n"
-        expected += "About {}, likely {} to {}".format(*years[:, row, col])
+        expected = f"Mapped as {stored.names[classes[row, col] - 1]} ({confidence[row, col]}% sure)\n"
+        expected += "Year about {}, likely {} to {}".format(*years[:, row, col])
         page.until(lambda expected=expected: page["#readout"].text.startswith(expected))
         latitude, longitude = map(float, re.findall(r"-?\d+\.\d+", page["#readout"].text))
         centre = simulated.grid.to_world(np.array([row + 0.5]), np.array([col + 0.5]))
@@ -172,7 +172,7 @@ def test_a_map_by_0_1_0_is_read_without_years(browser, tmp_path):
     page = Page(browser, old / "age.tif")
     row, col = np.argwhere(read(old / "age.tif"))[300]
     page.mouse("mouseMoved", page.on_screen(col + 0.5, row + 0.5))
-    page.until(lambda: re.match(r"Built .*\nLatitude", page["#readout"].text))
+    page.until(lambda: re.match(r"Mapped as .*\nLat ", page["#readout"].text))
     assert not page.shown("#show-year")
 
 

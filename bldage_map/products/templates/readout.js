@@ -37,18 +37,18 @@ function degrees(x, y) {
   const along = line => between(line[col], line[col + 1], x / colStep - col);
   const at = table => between(along(table[row]), along(table[row + 1]), y / rowStep - row);
   const longitude = (at(longitudes) + 540) % 360 - 180;
-  return `Latitude ${at(latitudes).toFixed(5)}, longitude ${longitude.toFixed(5)}`;
+  return `Lat ${at(latitudes).toFixed(5)}, lon ${longitude.toFixed(5)}`;
 }
 
 function describe(values, pixel) {
   if (!values.class(pixel)) return ["No building found, or not mapped"];
   const confidence = values.confidence?.(pixel);
-  let period = `Built ${names[values.class(pixel) - 1]}`;
+  let period = `Mapped as ${names[values.class(pixel) - 1]}`;
   if (confidence === KEPT_LABEL) period += " (from its known date)";
   if (confidence < KEPT_LABEL) period += ` (${confidence}% sure)`;
   const [year, low, high] = ["year", "low", "high"].map(name => values[name]?.(pixel));
   if (!year) return [period];
-  return [period, low === high ? `Year ${year}` : `About ${year}, likely ${low} to ${high}`];
+  return [period, low === high ? `Year ${year}` : `Year about ${year}, likely ${low} to ${high}`];
 }
 
 async function read({ x, y }) {
