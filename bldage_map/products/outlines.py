@@ -10,8 +10,11 @@ from shapely.affinity import translate
 
 from bldage_map.arrays import Array
 from bldage_map.grid import Grid, Window
+from bldage_map.products.zone_shapes import lay_on_grid
 
 if TYPE_CHECKING:
+    import geopandas as gpd
+
     from bldage_map.products.boundary import Boundary
 
 # More rings than this are buildings or blocks, whose edges would hide the map.
@@ -21,22 +24,22 @@ _FINEST_PIXELS = 0.25
 _SMALLEST_RING_PIXELS = 4
 
 
-def zone_outlines(zones: Array, grid: Grid) -> str | None:
-    """Of polygons in the grid's CRS."""
-
-    def in_pixels(points: Array) -> Array:
-        rows, cols = grid.to_pixels(points[:, 0], points[:, 1], grid.crs)
-        return np.column_stack([cols, rows])
-
-    if np.count_nonzero(shapely.is_geometry(zones)) > MOST_RINGS:
-        return None
-    return outlines_of(shapely.transform(zones, in_pixels))
+def zone_outlines(zones: gpd.GeoDataFrame, grid: Grid) -> str | None:
+    """Of the zones near the grid. A file of footprints is given up after its first few thousand."""
+    near: list[shapely.Geometry] = []
+    geometries = zones.geometry.to_numpy()
+    for start in range(0, len(zones), MOST_RINGS):
+        shapes = lay_on_grid(geometries[start : start + MOST_RINGS], zones.crs.to_wkt(), grid).on_grid
+        near.extend(shapes[shapely.is_geometry(shapes)])
+        if len(near) > MOST_RINGS:
+            return None
+    return outlines_of(_in_pixels(np.array(near, object), grid))
 
 
 def boundary_outlines(boundary: Boundary, grid: Grid, own_grid: Grid) -> str | None:
     """Of a boundary that was laid on `grid`, for a map on `own_grid`, which may be finer."""
     on_ground = shapely.transform(boundary.shape, lambda points: np.column_stack(grid.to_world(*points.T[::-1])))
-    return zone_outlines(np.array([on_ground]), own_grid)
+    return outlines_of(_in_pixels(np.array([on_ground]), own_grid))
 
 
 def outlines_of(polygons: Array) -> str | None:
@@ -66,6 +69,14 @@ def svg_path(outlines: str) -> str:
     """
     lines = shapely.get_parts(shapely.from_wkt(outlines))
     return "".join("M" + " ".join(map("{:g}".format, shapely.get_coordinates(line).ravel().tolist())) for line in lines)
+
+
+def _in_pixels(polygons: Array, grid: Grid) -> Array:
+    def cols_and_rows(points: Array) -> Array:
+        rows, cols = grid.to_pixels(points[:, 0], points[:, 1], grid.crs)
+        return np.column_stack([cols, rows])
+
+    return np.asarray(shapely.transform(polygons, cols_and_rows))
 
 
 def _as_text(lines: shapely.Geometry) -> str:
