@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bldage_map.arrays import Probabilities
-from bldage_map.decision.city_rule import RuleSample, smoothed_shots
+from bldage_map.decision.city_rule import CityRule, RuleSample, smoothed_shots
+from bldage_map.decision.rule import reweighted, weights_for
 from bldage_map.decision.validation import check_years, cross_validate, doubtful
 from bldage_map.engine.decide import AgeMap
 from bldage_map.engine.feature_space import FeatureSpace
@@ -110,6 +111,7 @@ def record_fit(
         built_share=built_share,
         found_share=None if city.found_share is None else round(city.found_share, 3),
         assumed_shares=age_map.rule.city_shares.round(4).tolist(),
+        probability_weights=_probability_weights(age_map.rule, sample),
         cross_validation=validation,
         year_check=year_check,
         learnt_share=None if classifier.learnt_share is None else round(classifier.learnt_share, 3),
@@ -138,6 +140,14 @@ def attach_record(result: xr.Dataset, record: FitRecord, inputs: Inputs, computi
     result[CLASS_DIMENSION].encoding[COMPUTING_ENCODING] = computing
     result[CLASS_DIMENSION].encoding[INPUTS_ENCODING] = [path.absolute() for path in inputs.paths]
     return result
+
+
+def _probability_weights(rule: CityRule, sample: RuleSample) -> list[float]:
+    """A rule with class weights of its own leaves probabilities that favour rare classes. These weights undo that."""
+    if rule.class_weights is None:
+        return [1.0] * len(rule.city_shares)
+    stored = reweighted(sample.probabilities, rule.class_weights)
+    return [float(f"{weight:.4g}") for weight in weights_for(rule.city_shares, stored)]
 
 
 def _training_shots(shots: HeldOut) -> list[tuple[int, int, int]]:

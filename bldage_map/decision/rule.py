@@ -15,6 +15,7 @@ from bldage_map.settings.base import Settings, within
 # Undamped, the plug-in rule swings between extremes.
 _DAMPING = 0.3
 _ROUNDS = 30
+_WEIGHTING_ROUNDS = 100
 
 
 class Decision(Settings):
@@ -91,3 +92,11 @@ def reweighted(probabilities: Array, weights: Array) -> Array:
     scaled = probabilities * weights.reshape(len(weights), -1)
     result: Array = scaled / scaled.sum(axis=0)
     return result
+
+
+def weights_for(shares: Array, probabilities: Array) -> Array:
+    """The class weights under which (class, pixel) probabilities average to these shares."""
+    weights = np.ones(len(shares))
+    for _ in range(_WEIGHTING_ROUNDS):
+        weights *= np.maximum(shares, 1e-6) / reweighted(probabilities, weights).mean(axis=1)
+    return np.asarray(weights / weights.mean())

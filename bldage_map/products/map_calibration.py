@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from bldage_map.arrays import Array, Indexes, position_hash, position_keys
+from bldage_map.decision.rule import reweighted, weights_for
 from bldage_map.grid import Grid, Window
 from bldage_map.imagery.sources import RasterFile
 from bldage_map.products.shared_error import SharedError
 from bldage_map.products.stored import StoredMap
 
 _SAMPLED_PIXELS = 100_000
-_FITTING_ROUNDS = 100
 _LEAST_PERCENT = 0.25
 _STANDARD_ERRORS_IN_MARGIN = 1.96
 
@@ -37,36 +37,22 @@ class MapCalibration:
         class_count = stored.breaks.class_count
         record = stored.record or {}
         rows, cols, classes = np.array(record.get("training_shots", []), int).reshape(-1, 3).T
+        city_shares = np.array(record.get("assumed_shares", [1 / class_count] * class_count))
         calibration = cls(
-            class_weights=np.ones(class_count),
+            class_weights=_class_weights(stored, record, city_shares),
             built_shares=np.ones(class_count),
-            city_shares=np.array(record.get("assumed_shares", [1 / class_count] * class_count)),
+            city_shares=city_shares,
             error=SharedError.learn(pixel_places(stored.grid, rows, cols), classes - 1),
         )
-        # Such a rule sees probabilities that favour rare classes, and those are what the map stores.
-        ignores_shares = bool(record) and not record["recipe"]["decision"]["estimate_shares"]
         error_rates = stored.error_rates
-        if not ignores_shares and error_rates is None:
+        if error_rates is None or stored.assessment is None:
             return calibration
-        sample = _sampled_percents(stored)
-        if ignores_shares:
-            calibration = calibration._with_shares(calibration.city_shares, sample)
-        if error_rates is not None and stored.assessment:
-            calibration = replace(calibration, built_shares=error_rates.sum(axis=1))
-            calibration = calibration._assessed(stored.assessment, sample)
-        return calibration
+        calibration = replace(calibration, built_shares=error_rates.sum(axis=1))
+        return calibration._assessed(stored.assessment, _sampled_percents(stored))
 
     def probabilities(self, percents: Array) -> Array:
         """(pixel, class), from the raster's values."""
-        weighted = np.maximum(percents, _LEAST_PERCENT) * self.class_weights
-        return np.asarray(weighted / weighted.sum(axis=1, keepdims=True))
-
-    def _with_shares(self, shares: Array, sample: Array) -> MapCalibration:
-        fitted = replace(self, city_shares=shares)
-        for _ in range(_FITTING_ROUNDS):
-            excess = fitted.probabilities(sample).mean(axis=0) / np.maximum(shares, 1e-6)
-            fitted = replace(fitted, class_weights=fitted.class_weights / excess)
-        return fitted
+        return reweighted(_possible(percents).T, self.class_weights).T
 
     def _assessed(self, assessment: dict[str, Any], sample: Array) -> MapCalibration:
         """The city's shares move from the model's to the assessment's, as far as that is the more precise."""
@@ -86,7 +72,22 @@ class MapCalibration:
         modelled_variance = max(self.error.city_wide * variance_if_all_shared, unexplained)
         trust = modelled_variance / (modelled_variance + assessed_variance)
         error = replace(self.error, city_wide=trust * assessed_variance / variance_if_all_shared)
-        return replace(self, error=error)._with_shares(modelled + trust * (assessed - modelled), sample)
+        shares = modelled + trust * (assessed - modelled)
+        return replace(self, error=error, city_shares=shares, class_weights=weights_for(shares, _possible(sample).T))
+
+
+def _class_weights(stored: StoredMap, record: dict[str, Any], city_shares: Array) -> Array:
+    """Records by 0.1.0 lack them, so they are found again from the raster."""
+    if record.get("probability_weights"):
+        return np.array(record["probability_weights"])
+    if not record or record["recipe"]["decision"]["estimate_shares"]:
+        return np.ones(len(city_shares))
+    return weights_for(city_shares, _possible(_sampled_percents(stored)).T)
+
+
+def _possible(percents: Array) -> Array:
+    """A stored 0 is only a small probability, rounded."""
+    return np.asarray(np.maximum(percents, _LEAST_PERCENT))
 
 
 def pixel_places(grid: Grid, rows: Indexes, cols: Indexes) -> Array:

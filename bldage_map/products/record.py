@@ -97,6 +97,7 @@ class FitRecord:
     built_share: float | None
     found_share: float | None = None
     assumed_shares: list[float]
+    probability_weights: list[float] | None = None
     cross_validation: CrossValidation | None
     year_check: YearCheck | None
     learnt_share: float | None

@@ -8,7 +8,7 @@ import pytest
 import rasterio
 import shapely
 
-from bldage_map import InputError, assess, date_buildings, draw_sample, summarise
+from bldage_map import InputError, assess, date_buildings, draw_sample, load_recipe, map_city, summarise
 from bldage_map.buildings.output import DatedLayer
 from bldage_map.products import building_statistics, zone_coverage
 from bldage_map.products import zones as zones_module
@@ -56,11 +56,21 @@ def test_estimates_and_the_main_class_follow_the_probabilities(age_map, everywhe
     assert table.age_year[0] == round(years[years > 0].mean())
 
 
-def test_probabilities_that_favour_rare_classes_are_brought_to_the_citys_shares(age_map, everywhere):
+def test_probabilities_that_favour_rare_classes_are_brought_to_the_citys_shares(city, everywhere, tmp_path):
+    recipe = load_recipe().to_table()
+    recipe["decision"] |= {"estimate_shares": False, "tau": 2, "keep_labels": False}
+    result = map_city(city.city, city.shots, tmp_path / "age.tif", recipe=recipe, quiet=True)
+    table = summarise(result, everywhere).table
+    assert figures(table, "share")[0] == pytest.approx(result.assumed_shares, abs=0.01)
+    assert figures(table, "probability")[0] / 100 != pytest.approx(result.assumed_shares, abs=0.01)
+
+
+def test_so_are_those_of_a_record_without_weights(age_map, everywhere):
     make_every_pixel_say(age_map, [10, 20, 30, 40])
     path = MapFiles(age_map).record
     record = json.loads(path.read_text("utf-8"))
     record["recipe"]["decision"]["estimate_shares"] = False
+    del record["probability_weights"]
     path.write_text(json.dumps(record | {"assumed_shares": [0.5, 0.3, 0.1, 0.1]}))
     assert figures(summarise(age_map, everywhere).table, "share")[0] == pytest.approx([0.5, 0.3, 0.1, 0.1], abs=0.01)
 
