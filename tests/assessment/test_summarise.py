@@ -42,7 +42,7 @@ def test_districts_agree_with_an_independent_overlay(real_data, tmp_path):
     expected = areas_by_shapely(result.path, gpd.read_file(folder / "target_districts.gpkg").geometry)
     np.testing.assert_allclose(table.filter(like="m2_as_mapped"), expected, rtol=1e-3)
     np.testing.assert_allclose(table.mapped_m2 + table.unmapped_m2, table.area, rtol=1e-3)
-    assert table.age_class.tolist() == (expected.argmax(axis=1) + 1).tolist()
+    assert table.age_class_as_mapped.tolist() == (expected.argmax(axis=1) + 1).tolist()
 
 
 @pytest.fixture
