@@ -15,7 +15,7 @@ from bldage_map.settings.breaks import Breaks
 from bldage_map.variables import CLASS_BAND, MAIN_RASTER, VARIABLES, Variable
 
 # Darker is likelier. No end is white, which is how nodata looks, and no colour is a class's.
-_PERCENT_COLOURS = {0: (253, 224, 178), 25: (250, 170, 110), 50: (232, 100, 80), 75: (178, 44, 90), 100: (92, 16, 60)}
+PERCENT_COLOURS = {0: (253, 224, 178), 25: (250, 170, 110), 50: (232, 100, 80), 75: (178, 44, 90), 100: (92, 16, 60)}
 # The oldest class has no first year, so its colours stop changing this long before its end.
 _OLDEST_SPAN_YEARS = 45
 # Confidence in percent, and the opacity out of 255 that it gives. The faintest pixel still shows.
@@ -23,7 +23,7 @@ _FADING = {0: 40, 30: 40, 90: 255, 100: 255}
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Stop:
+class Stop:
     value: int
     label: str
     colour: Colour
@@ -53,19 +53,19 @@ def _renderer(variable: Variable, breaks: Breaks, last_year: int) -> Element:
     if variable.raster == MAIN_RASTER:
         return _classes(breaks.names(last_year))
     band = breaks.class_count if variable.by_class else 1
-    return _ramp(_percent_stops() if variable.is_fraction else _year_stops(breaks, last_year), band)
+    return _ramp(_percent_stops() if variable.is_fraction else year_stops(breaks, last_year), band)
 
 
-def _percent_stops() -> list[_Stop]:
-    return [_Stop(value=value, label=f"{value}%", colour=colour) for value, colour in _PERCENT_COLOURS.items()]
+def _percent_stops() -> list[Stop]:
+    return [Stop(value=value, label=f"{value}%", colour=colour) for value, colour in PERCENT_COLOURS.items()]
 
 
-def _year_stops(breaks: Breaks, last_year: int) -> list[_Stop]:
+def year_stops(breaks: Breaks, last_year: int) -> list[Stop]:
     """Each class takes an equal part of the colours, so that the years look like the class map."""
     years = [breaks.years[0] - _OLDEST_SPAN_YEARS, *breaks.years, last_year]
     labels = [f"{years[0]} or earlier", *map(str, years[1:])]
     return [
-        _Stop(value=year, label=label, colour=colour)
+        Stop(value=year, label=label, colour=colour)
         for year, label, colour in zip(years, labels, class_colours(len(years)), strict=True)
     ]
 
@@ -78,7 +78,7 @@ def _classes(names: Sequence[str], alpha_band: int = -1) -> Element:
     return renderer
 
 
-def _ramp(stops: Sequence[_Stop], band: int) -> Element:
+def _ramp(stops: Sequence[Stop], band: int) -> Element:
     lowest = str(stops[0].value)
     highest = str(stops[-1].value)
     renderer = Element("rasterrenderer", type="singlebandpseudocolor", band=str(band), opacity="1", alphaBand="-1")

@@ -11,19 +11,16 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from bldage_map.arrays import Array
 from bldage_map.products.charts import Series, line_chart
 from bldage_map.products.legend import class_colours, hex_colour
 from bldage_map.products.outlines import svg_path
 from bldage_map.products.pages import file_name, render, without_folders
+from bldage_map.products.raster_styles import PERCENT_COLOURS, year_stops
 from bldage_map.products.report_map import ReportMap
 from bldage_map.products.stored import StoredMap, adjusts_areas
 
 MOST_SHOTS_DRAWN = 5000
 MOST_DOUBTFUL_LISTED = 1000
-# Lightness alone carries the order.
-_CONFIDENCE_COLOURS = ["#fde0c5", "#f8a97a", "#e26848", "#a62e3f", "#581038"]
-_YEAR_COLOUR_COUNT = 11
 _CHART_WIDTH = 340
 
 
@@ -57,8 +54,8 @@ def write_report(path: Path, stored: StoredMap, record: dict[str, Any], assessme
         file_name=file_name,
         names=stored.names,
         colours=css_colours,
-        confidence_colours=_CONFIDENCE_COLOURS,
-        year_key=_year_key(shown.years),
+        confidence_colours=list(map(hex_colour, PERCENT_COLOURS.values())),
+        year_key=_year_key(stored) if "year" in shown.planes else None,
         map=shown,
         outlines=svg_path(outlines) if outlines else None,
         shot_dots=_shot_dots(record["training_shots"], len(colours)),
@@ -100,14 +97,10 @@ def _with_interval(estimate: dict[str, Any], form: Callable[[float], str], most:
     return Markup('{} <span class="range">({} to {})</span>').format(form(value), form(low), form(high))
 
 
-def _year_key(years: Array | None) -> dict[str, Any] | None:
-    """The colours span all but the oldest hundredth, so that one medieval church does not take half of them."""
-    if years is None or not years.any():
-        return None
-    running_total = np.bincount(years)[1:].cumsum()
-    first = 1 + int(np.searchsorted(running_total, running_total[-1] / 100))
-    last = max(int(years.max()), first + 1)
-    return {"first": first, "last": last, "colours": list(map(hex_colour, class_colours(_YEAR_COLOUR_COUNT)))}
+def _year_key(stored: StoredMap) -> dict[str, list[Any]]:
+    """The colours that the year raster has in QGIS."""
+    stops = year_stops(stored.breaks, stored.last_year)
+    return {"years": [stop.value for stop in stops], "colours": [hex_colour(stop.colour) for stop in stops]}
 
 
 def _shot_dots(shots: list[tuple[int, int, int]], class_count: int) -> list[str]:

@@ -37,7 +37,6 @@ class ReportMap:
     picture: str
     frame: dict[str, Any]
     planes: dict[str, dict[str, Any]]
-    years: Array | None
 
     @classmethod
     def of(cls, stored: StoredMap, mapped_pixels: int, colours: list[Colour]) -> ReportMap:
@@ -60,7 +59,7 @@ class ReportMap:
             "focus": _focus(mapped, step),
             "lattice": _lattice(grid),
         }
-        return cls(picture=picture.result(), frame=frame, planes=planes, years=values.get("year"))
+        return cls(picture=picture.result(), frame=frame, planes=planes)
 
 
 def _companion_values(stored: StoredMap, step: int, mapped: Flags) -> dict[str, Array]:

@@ -302,6 +302,7 @@ def test_a_batch_city_may_give_a_boundary(archive, expected, server, tmp_path):
     assert run_batch(tmp_path / "m.toml", dry_run=True).cities[0].reason == "it has imagery to fetch"
     assert run_batch(tmp_path / "m.toml").cities[0].state == "mapped"
     assert same(tmp_path / "venlo_age_stack.tif", expected.path)
+    assert 'id="outlines"' in (tmp_path / "venlo_age.html").read_text("utf-8")
     server.requests.clear()
     assert (run_batch(tmp_path / "m.toml").cities[0].state, server.requests) == ("unchanged", [])
     (tmp_path / "m.toml").write_text((tmp_path / "m.toml").read_text().replace("1986,", ""))

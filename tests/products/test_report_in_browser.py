@@ -1,5 +1,6 @@
 """The report and the batch's page, on a laptop and on a phone."""
 
+import base64
 import json
 import os
 import re
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from rasterio.io import MemoryFile
 from selenium import webdriver
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
@@ -15,6 +17,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from bldage_map import assess, draw_sample, map_city, run_batch
 from bldage_map.grid import DEGREES, reproject
+from bldage_map.products.legend import class_colours
 from bldage_map.products.report import write_report
 from bldage_map.products.stored import StoredMap
 from tests.support import answered, pixel_box, read
@@ -163,6 +166,20 @@ def test_the_pointer_reads_what_the_rasters_hold(browser, age_map, simulated, sc
         assert [longitude, latitude] == pytest.approx(
             np.ravel(reproject(*centre, simulated.grid.crs, DEGREES)), abs=1e-5
         )
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+def test_the_year_layer_paints_each_year_as_its_key_says(browser, mapped):
+    page = Page(browser, mapped)
+    page["#show-year"].click()
+    url = page.until(lambda: page["image.of-year"].get_dom_attribute("href"))
+    with MemoryFile(base64.b64decode(url.partition(",")[2])) as file, file.open() as picture:
+        _, green, _, opacity = picture.read()
+    years = read(StoredMap.open(mapped).files.raster("year"))
+    stops = [int(year) for year in re.findall(r"\d{4}", page[".ticks"].text)]
+    expected = np.interp(years, stops, np.array(class_colours(len(stops)))[:, 1])
+    np.testing.assert_array_equal(opacity > 0, years > 0)
+    np.testing.assert_allclose(green[years > 0], expected[years > 0], atol=1)
 
 
 def test_a_map_by_0_1_0_is_read_without_years(browser, tmp_path):

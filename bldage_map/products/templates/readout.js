@@ -110,10 +110,12 @@ function confidenceColour(percent) {
 
 function yearColour(year) {
   if (!year) return null;
-  const { first, last, colours } = yearKey;
-  const place = clamp((year - first) / (last - first), 0, 1) * (colours.length - 1);
-  const above = channels(colours[Math.ceil(place)]);
-  return channels(colours[Math.floor(place)]).map((below, index) => below + (above[index] - below) * (place % 1));
+  const { years, colours } = yearKey;
+  const next = years.findIndex(stop => stop >= year);
+  if (next <= 0) return channels(colours.at(next));
+  const part = (year - years[next - 1]) / (years[next] - years[next - 1]);
+  const above = channels(colours[next]);
+  return channels(colours[next - 1]).map((below, index) => below + (above[index] - below) * part);
 }
 
 async function paint(layer, colourOf) {
