@@ -152,9 +152,10 @@ def test_without_a_weight_footprints_give_true_areas_and_points_are_counted(date
     assert (points.unit, points.table.age_total.tolist()) == ("buildings", [3, 1, 0])
 
 
-def test_a_point_on_a_border_counts_once(dated, districts):
-    on_border = dated.set_geometry(shapely.points([X + 1000] * 6, Y), crs=32631)
-    assert summarise(on_border, districts.to_crs(32631)).table.age_buildings.sum() == 5
+def test_a_point_on_a_border_counts_once(dated):
+    at_corner = dated.set_geometry(shapely.points([X] * 6, Y), crs=32631)
+    quarters = shapely.box(X, Y, X + np.array([-90, -90, 90, 90]), Y + np.array([-90, 90, -90, 90]))
+    assert summarise(at_corner, gpd.GeoDataFrame(geometry=quarters, crs=32631)).table.age_buildings.sum() == 5
 
 
 @pytest.mark.parametrize(
