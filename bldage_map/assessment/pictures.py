@@ -112,7 +112,7 @@ class PictureLayout:
         side = self.zoom + 3
         return (
             f'<text x="{left}" y="{top - 2}">{self.years[index]}</text>'
-            f'<rect x="{left + inset}" y="{top + inset}" width="{side}" height="{side}" fill="none" stroke="#ff00c8"/>'
+            f'<rect x="{left + inset}" y="{top + inset}" width="{side}" height="{side}" fill="none" stroke="#00ffff"/>'
         )
 
     def _curve_top(self, number: int) -> int:

@@ -14,6 +14,7 @@ from bldage_map.grid import Grid
 from bldage_map.labels.dating import KEPT, NO_CLASS, Dates
 from bldage_map.labels.placing import PlacedLabels
 from bldage_map.labels.reading import final_dates
+from bldage_map.labels.years import NoYear
 from bldage_map.products import layers
 from bldage_map.products.legend import class_colours
 
@@ -25,6 +26,7 @@ _ALIASES = {
     "file": "File",
 }
 _SPANNING_COLOUR = (205, 205, 205)
+_UNBUILT_COLOUR = (255, 255, 255)
 _DROPPED_COLOUR = (228, 26, 28)
 
 
@@ -49,13 +51,16 @@ def write_label_list(path: Path, labels: gpd.GeoDataFrame, class_names: Sequence
         return
     colours = class_colours(len(class_names))
     kept = '"dropped" IS NULL AND "year_class"'
+    # These date nothing, but are no mistakes: they teach where buildings are.
+    unbuilt = f"'{NoYear.NOT_A_BUILDING}'"
     categories = [
         layers.Category(condition=f"{kept} = {index + 1}", label=name, colour=colours[index])
         for index, name in enumerate(class_names)
     ]
     categories += [
         layers.Category(condition=f"{kept} IS NULL", label="spanning classes", colour=_SPANNING_COLOUR),
-        layers.Category(condition='"dropped" IS NOT NULL', label="dropped", colour=_DROPPED_COLOUR),
+        layers.Category(condition=f'"dropped" = {unbuilt}', label=NoYear.NOT_A_BUILDING.value, colour=_UNBUILT_COLOUR),
+        layers.Category(condition=f'"dropped" <> {unbuilt}', label="dropped", colour=_DROPPED_COLOUR),
     ]
     # QGIS draws a layer with one kind of symbol.
     is_point = labels.geom_type.dropna().isin(["Point", "MultiPoint"])
