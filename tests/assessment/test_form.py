@@ -117,3 +117,7 @@ def test_imagery_is_used_only_if_it_is_given_or_the_maps_own(age_map, city, tmp_
         has_pictures(city="city.tif", units="counts")
     shutil.move(shutil.copy(city.city, "city.tif"), age_map.parent)
     assert has_pictures()
+
+
+def test_digits_in_an_encoded_picture_are_no_range_of_years():
+    assert parse_year("Qx1950kP1960" + "iVBORw0KGgo" * 30) == NoYear.UNREADABLE
