@@ -27,6 +27,8 @@ _MOST_PROBES = 64
 _ENOUGH_PROBES = 4
 # The original lattice leaves under this share of the variance that the worst one leaves.
 _CLEAR_LEAD = 0.8
+# A copy is bilinear if all but this share of the variance within its original pixels follows from that.
+_BILINEAR_MISFIT = 0.05
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -35,6 +37,7 @@ class AveragedStack(Stack):
 
     The first pixel begins `rows_before` and `cols_before` fine pixels outside that stack. With `takes_middles`, a
     clear middle pixel stands in for the mean: in a resampled copy it is the original value, which a mean would blur.
+    Two pixels a side have no middle, so with `undoes_bilinear` the original value is worked back from its neighbours.
     """
 
     fine: Stack
@@ -42,10 +45,12 @@ class AveragedStack(Stack):
     rows_before: int
     cols_before: int
     takes_middles: bool
+    undoes_bilinear: bool
 
     @classmethod
     def of(cls, fine: Stack, factor: int) -> AveragedStack:
-        lattice = _original_lattice(fine, factor)
+        probes = _probes(fine, factor)
+        lattice = _original_lattice(probes, factor)
         rows_before, cols_before = lattice or (0, 0)
         own = fine.grid
         grid = Grid(
@@ -63,6 +68,7 @@ class AveragedStack(Stack):
             rows_before=rows_before,
             cols_before=cols_before,
             takes_middles=lattice is not None and factor % 2 == 1,
+            undoes_bilinear=lattice is not None and factor == 2 and _is_bilinear(probes, cols_before),
         )
 
     @property
@@ -87,6 +93,8 @@ class AveragedStack(Stack):
     def read(self, window: Window) -> Counts:
         counts = np.zeros((len(self.years), len(BANDS), *window.shape), np.uint16)
         part_shape = (math.ceil(side / self.factor) + 1 for side in self.fine.read_shape)
+        rim = int(self.undoes_bilinear)
+        reduce = _before_bilinear if self.undoes_bilinear else self._reduced
         for part in window.split(*part_shape):
             fine_window = Window(
                 part.row * self.factor - self.rows_before,
@@ -94,8 +102,8 @@ class AveragedStack(Stack):
                 part.height * self.factor,
                 part.width * self.factor,
             )
-            for image, fine_image in zip(counts, self.fine.read(fine_window), strict=True):
-                image[(..., *part.within(window))] = self._reduced(fine_image)
+            for image, fine_image in zip(counts, self.fine.read(fine_window.grown(rim)), strict=True):
+                image[(..., *part.within(window))] = reduce(fine_image)
         return counts
 
     def _reduced(self, image: Counts) -> Array:
@@ -156,28 +164,56 @@ def _block_sums(values: Array, factor: int) -> Array:
     return sums
 
 
-def _original_lattice(fine: Stack, factor: int) -> tuple[int, int] | None:
+def _before_bilinear(image: Counts) -> Array:
+    """The values that a bilinear copy at half the pixel size was made from. `image` has a rim of one pixel."""
+
+    def worked_back(values: Array) -> Array:
+        inner = values[..., 1:-1:2] + values[..., 2:-1:2]
+        outer = values[..., :-2:2] + values[..., 3::2]
+        return np.asarray(0.75 * inner - 0.25 * outer).swapaxes(1, 2)
+
+    means = _clear_means(image[:, 1:-1, 1:-1], 2)
+    originals = worked_back(worked_back(np.where(image.any(axis=0), image, np.float32(np.nan))))
+    return np.where(np.isnan(originals), means, np.rint(originals).clip(1, np.iinfo(np.uint16).max))
+
+
+def _probes(fine: Stack, factor: int) -> list[Array]:
+    """The (year, y, x) brightness of a few windows that hold data, NaN where it is missing."""
+    side = _PROBE_SIDE * factor
+    windows = [window for window in fine.grid.window.split(side, side) if min(window.shape) >= 2 * factor]
+    latest = fine.of_years(fine.years[-2:])
+    probes = []
+    for index in hashed_subset(np.arange(len(windows)), _MOST_PROBES):
+        counts = latest.read(windows[index])
+        if counts.any():
+            probes.append(np.where(counts.any(axis=1), counts.sum(axis=1), np.nan))
+        if len(probes) == _ENOUGH_PROBES:
+            break
+    return probes
+
+
+def _original_lattice(probes: list[Array], factor: int) -> tuple[int, int] | None:
     """How many rows and columns of its first Landsat pixel a stack lacks, or None if that cannot be told.
 
     However a copy was interpolated, it varies least within the pixels that it was made from.
     """
-    side = _PROBE_SIDE * factor
-    windows = [window for window in fine.grid.window.split(side, side) if min(window.shape) >= 2 * factor]
-    latest = fine.of_years(fine.years[-2:])
-    down = []
-    across = []
-    for index in hashed_subset(np.arange(len(windows)), _MOST_PROBES):
-        counts = latest.read(windows[index])
-        if not counts.any():
-            continue
-        brightness = np.where(counts.any(axis=1), counts.sum(axis=1), np.nan)
-        down.append(_variance_by_start(brightness.swapaxes(1, 2), factor))
-        across.append(_variance_by_start(brightness, factor))
-        if len(down) == _ENOUGH_PROBES:
-            break
-    rows = _lines_before(down, factor)
-    cols = _lines_before(across, factor)
+    rows = _lines_before([_variance_by_start(probe.swapaxes(1, 2), factor) for probe in probes], factor)
+    cols = _lines_before([_variance_by_start(probe, factor) for probe in probes], factor)
     return None if rows is None or cols is None else (rows, cols)
+
+
+def _is_bilinear(probes: list[Array], cols_before: int) -> bool:
+    """In a bilinear copy, a pixel's two halves differ by a third as much as the halves on either side of them do.
+
+    So they do in a cubic one.
+    """
+    misfit = variance = 0.0
+    for probe in probes:
+        runs = np.lib.stride_tricks.sliding_window_view(probe, 4, axis=-1)[..., 1 - cols_before :: 2, :]
+        within = runs[..., 2] - runs[..., 1]
+        misfit += np.nansum((within - (runs[..., 3] - runs[..., 0]) / 3) ** 2)
+        variance += np.nansum(within**2)
+    return bool(misfit < _BILINEAR_MISFIT * variance)
 
 
 def _variance_by_start(values: Array, factor: int) -> list[float]:

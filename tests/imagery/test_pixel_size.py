@@ -43,10 +43,10 @@ def test_the_lattice_shows_through_interpolation(city, simulated, resampling, fa
     grid = fine.cropped(Window(1, factor - 1, *copy.shape[1:]))
     stack = at_landsat_scale(stack_of("copy", grid, YEARS, copy.reshape(-1, 6, *copy.shape[1:])))
     assert stack.grid.transform.almost_equals(simulated.grid.transform)
-    if factor == 3:
+    if factor == 3 or resampling == Resampling.bilinear:
         clear = Window(1, 1, 140, 120)
         original = simulated.counts[(..., *clear.within(simulated.grid.window))]
-        assert np.mean(stack.read(clear) == original) > 0.95
+        assert np.mean(np.abs(stack.read(clear) - original.astype(int)) <= 2 * (factor == 2)) > 0.95
 
 
 def test_imagery_that_is_truly_finer_is_averaged():
