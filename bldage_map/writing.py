@@ -140,7 +140,7 @@ def stage_files(
     if write_zones:
         write_zones(aside)
 
-    digests = {file.name: content_digest(file) for file in (*aside.all, aside.zones) if file.exists()}
+    digests = {file.name: content_digest(file) for file in (*aside.all, *aside.layers) if file.exists()}
     seconds = {step: round(spent, 3) for step, spent in runner.seconds.items()}
     written = replace(written, files=digests, seconds=seconds)
     aside.record.write_text(json.dumps(written.to_record(), indent=1, ensure_ascii=False) + "\n", "utf-8")

@@ -82,6 +82,8 @@ def _settings_digest(job: Job) -> str:
     """Of the settings that change a map. What was fetched shows in the stack's own digest."""
     described = [(key, _how_it_is_read(file)) for key, files in job.files_by_key.items() for file in files]
     reading = [(key, settings) for key, settings in described if settings]
+    if job.buildings:
+        reading.append(("buildings", {"predictors": job.buildings.predictors}))
     source_breaks = job.inputs.source.breaks if job.inputs.source else None
     return digest(job.breaks, source_breaks, job.class_shares, job.settings.seed, reading)
 
@@ -137,12 +139,10 @@ def _assessed_since_summary(files: MapFiles, run: str) -> bool:
     return bool(read_json(files.assessment, run)) and files.assessment.stat().st_mtime > files.zones.stat().st_mtime
 
 
-def abandoned_zones(job: Job, record: dict[str, Any] | None) -> list[Path]:
-    """The batch's own untouched summary, if `zones` is no longer set: it would misdescribe the next map."""
-    zones = job.files.zones
-    if job.zones or not record or not zones.exists():
-        return []
-    return [zones] if _as_written(zones, record) else []
+def abandoned_layers(job: Job, record: dict[str, Any] | None) -> list[Path]:
+    """The batch's own untouched GeoPackages whose keys are no longer set: they would misdescribe the next map."""
+    unasked = [layer for layer in job.files.layers if layer not in job.layers and layer.exists()]
+    return [layer for layer in unasked if record and _as_written(layer, record)]
 
 
 def _as_written(file: Path, record: dict[str, Any]) -> bool:

@@ -18,7 +18,7 @@ from bldage_map.settings.base import Settings, Whole
 from bldage_map.settings.breaks import Breaks
 from bldage_map.settings.computing import Computing
 from bldage_map.settings.files import ZONES, ImageryFile, LabelFile
-from bldage_map.settings.inputs import InputFiles
+from bldage_map.settings.inputs import BuildingsFile, InputFiles
 from bldage_map.settings.lists import split_list
 from bldage_map.settings.shares import parse_shares
 
@@ -66,6 +66,7 @@ class Job:
     settings: JobSettings
     inputs: InputFiles
     zones: LabelFile | None
+    buildings: BuildingsFile | None
     fetch: FetchSettings | None
     recipe: Recipe
     recipe_file: Path | None
@@ -91,6 +92,7 @@ class Job:
             settings=settings,
             inputs=inputs,
             zones=LabelFile.of(entry["zones"], ZONES, entry) if "zones" in entry else None,
+            buildings=_buildings(entry, inputs),
             fetch=fetch,
             recipe=load_recipe(entry.get("recipe")),
             recipe_file=recipe_file(entry.get("recipe")),
@@ -111,13 +113,17 @@ class Job:
     def outputs(self) -> list[Path]:
         """The record comes last, so that it is published last."""
         others = [file for file in self.files.all if file != self.files.record]
-        zones = [self.files.zones] if self.zones else []
-        return [*others, *zones, self.files.record]
+        return [*others, *self.layers, self.files.record]
+
+    @property
+    def layers(self) -> list[Path]:
+        """The GeoPackages that its keys ask for."""
+        asked = {self.files.zones: self.zones, self.files.buildings: self.buildings}
+        return [path for path, given in asked.items() if given]
 
     @property
     def disposable(self) -> list[Path]:
-        zone_journals = journals(self.files.zones) if self.zones else []
-        return [*self.files.disposable, *zone_journals]
+        return [*self.files.disposable, *(journal for layer in self.layers for journal in journals(layer))]
 
     @property
     def fetched_stack(self) -> Path:
@@ -130,6 +136,7 @@ class Job:
         source = self.inputs.source
         candidates: dict[str, list[ImageryFile | LabelFile | None]] = {
             "boundary": [self.fetch.boundary] if self.fetch else [self.inputs.boundary],
+            "buildings": [self.buildings.file] if self.buildings else [],
             "city": [self.inputs.city],
             "mask": [self.inputs.mask],
             "shots": list(self.inputs.shots),
@@ -159,6 +166,12 @@ def paths_of(file: ImageryFile | LabelFile) -> list[str]:
 def has_area_to_fetch(entry: Mapping[str, Any]) -> bool:
     """Beside a `city`, a `boundary` only limits the map."""
     return "bbox" in entry or ("boundary" in entry and "city" not in entry)
+
+
+def _buildings(entry: Mapping[str, Any], inputs: InputFiles) -> BuildingsFile | None:
+    if "buildings" not in entry:
+        return None
+    return BuildingsFile.of(entry["buildings"], entry, has_shots=bool(inputs.shots))
 
 
 def _fetch_settings(entry: Mapping[str, Any]) -> FetchSettings:

@@ -14,15 +14,16 @@ from bldage_map.batch.job import Job, JobSettings, has_area_to_fetch
 from bldage_map.batch.paths import PathResolver, checked_text, matching_folders, name_from_path
 from bldage_map.errors import InputError, LocaleError
 from bldage_map.settings.files import ZONES
-from bldage_map.settings.keywords import FetchOptions, MapOptions
+from bldage_map.settings.keywords import BuildingsOptions, FetchOptions, MapOptions
 from bldage_map.spelling import as_keywords, reject_unknown
 
 MAX_CITIES = 10_000
 
 _OPTIONS = {*MapOptions.__annotations__, *FetchOptions.__annotations__, *JobSettings.model_fields}
 _FILE_KEYS = {"pattern", "city", "shots", "zones", ZONES.layer_keyword, ZONES.crs_keyword}
+_BUILDINGS_KEYS = {"buildings", *BuildingsOptions.__annotations__}
 _NOT_TYPED = {"progress", "folder"}
-_KEYS = sorted((_OPTIONS | _FILE_KEYS) - _NOT_TYPED)
+_KEYS = sorted((_OPTIONS | _FILE_KEYS | _BUILDINGS_KEYS) - _NOT_TYPED)
 
 _DEFAULTS = {"output": "{name}_age.tif"}
 _PATTERN_DEFAULTS = {"city": "city.tif", "shots": "shots.gpkg", "name": "{folder}"}
@@ -105,10 +106,11 @@ def _entries(table: Table, base: Path) -> list[Table]:
     if pattern is None:
         return [_resolved(given, base, folder=None)]
     is_fetched = has_area_to_fetch(given)
+    lacks_shots = "shots" not in given and (table.get("shots") == "" or "buildings" in given)
     given = _PATTERN_DEFAULTS | given
     if is_fetched:
         del given["city"]
-    if table.get("shots") == "":
+    if lacks_shots:
         del given["shots"]
     folders = matching_folders(checked_text("pattern", pattern), base)
     return [_resolved(given, base, folder) | {"folder": str(folder)} for folder in folders]

@@ -14,7 +14,7 @@ from bldage_map.recipes import recipe_file
 from bldage_map.urls import is_remote, without_secrets
 
 # Under a pattern, these lie in each city's folder.
-_OWN_INPUTS = {"city", "shots", "mask", "zones", "boundary"}
+_OWN_INPUTS = {"city", "shots", "mask", "zones", "buildings", "boundary"}
 _PATH_KEYS = _OWN_INPUTS | {"output", "source", "source_labels", "recipe", "catalog", "cache_dir"}
 _MAY_BE_SEVERAL = {"city", "shots", "source"}
 

@@ -16,7 +16,7 @@ from typing import IO
 
 import psutil
 
-from bldage_map.batch.freshness import abandoned_zones, fingerprints, input_stamps, reason_to_run, still_being_written
+from bldage_map.batch.freshness import abandoned_layers, fingerprints, input_stamps, reason_to_run, still_being_written
 from bldage_map.batch.imagery import needs_fetching, update_stack
 from bldage_map.batch.job import Job
 from bldage_map.batch.state import CityStatus, State, in_past_tense
@@ -24,6 +24,8 @@ from bldage_map.errors import InputChangedError, explain
 from bldage_map.products.publishing import OutputBusyError, Publication, claim
 from bldage_map.products.stored import read_json
 from bldage_map.progress import Progress, ProgressCallback
+from bldage_map.settings.files import SHOTS
+from bldage_map.settings.inputs import BuildingsFile
 from bldage_map.spelling import as_keywords
 from bldage_map.urls import scrub_library_logs
 
@@ -59,7 +61,7 @@ def _preview(job: Job) -> CityStatus:
 def _update(job: Job) -> CityStatus:
     has_imagery_to_fetch = needs_fetching(job)
     job.files.classes.parent.mkdir(parents=True, exist_ok=True)
-    disposable = [*job.disposable, *abandoned_zones(job, read_json(job.files.record))]
+    disposable = [*job.disposable, *abandoned_layers(job, read_json(job.files.record))]
     with claim(job.outputs, map(Path, job.input_paths), overwrite=True, disposable=disposable) as publication:
         warnings = update_stack(job) if has_imagery_to_fetch else []
         status = _map_if_needed(job, publication)
@@ -86,8 +88,21 @@ def _stage_map(job: Job, publication: Publication, made_from: dict[str, str]) ->
 
     method = {"recipe": job.recipe, "breaks": job.breaks, "class_shares": job.class_shares, "seed": job.settings.seed}
     model = AgeModel.from_keywords(method | dict(job.computing))
+    inputs = job.inputs
+    if job.buildings:
+        _stage_buildings(job, job.buildings, publication)
+        # Without shots, the map learns from the buildings' own years.
+        inputs = replace(inputs, shots=inputs.shots or (job.buildings.file.but(role=SHOTS),))
     area = job.fetch.boundary if job.fetch else None
-    stage_map(model, job.inputs, publication, name=job.name, batch=made_from, zones=job.zones, fetched_area=area)
+    stage_map(model, inputs, publication, name=job.name, batch=made_from, zones=job.zones, fetched_area=area)
+
+
+def _stage_buildings(job: Job, buildings: BuildingsFile, publication: Publication) -> None:
+    from bldage_map.buildings.dating import stage_buildings
+    from bldage_map.model import AgeModel
+
+    model = AgeModel.from_keywords({"breaks": job.breaks, "seed": job.settings.seed, **dict(job.computing)})
+    stage_buildings(model, job.inputs, buildings, publication, job.files.buildings)
 
 
 def main() -> None:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
@@ -20,8 +20,7 @@ from bldage_map.products.outputs import journals, output_path
 from bldage_map.products.publishing import Publication, claim
 from bldage_map.products.spreadsheets import require_rows_fit
 from bldage_map.public import public
-from bldage_map.settings.files import BUILDINGS, LabelFile
-from bldage_map.settings.inputs import InputFiles
+from bldage_map.settings.inputs import BuildingsFile, InputFiles
 from bldage_map.settings.keywords import DatingOptions, ImageryInput, LabelInput, PathInput, ShotsInput
 
 if TYPE_CHECKING:
@@ -66,27 +65,6 @@ class DatedBuildings:
 
     def __repr__(self) -> str:
         return f"DatedBuildings({self.known:,} known, {self.estimated:,} estimated, {self.doubtful:,} doubtful)"
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class BuildingsFile:
-    """The buildings to date, and which of their fields to learn from."""
-
-    file: LabelFile
-    predictors: tuple[str, ...]
-
-    @classmethod
-    def of(cls, buildings: Any, keywords: Mapping[str, Any], *, has_shots: bool) -> BuildingsFile:
-        """Without shots, the options for reading labels can only be meant for the buildings."""
-        if not has_shots:
-            layer = keywords.get("buildings_layer") or keywords.get("layer")
-            crs = keywords.get("buildings_crs") or keywords.get("shots_crs")
-            keywords = {**keywords, "buildings_layer": layer, "buildings_crs": crs}
-        given = keywords.get("predictors") or ()
-        # Only commas part the names, which may hold spaces.
-        names = given if isinstance(given, Sequence) and not isinstance(given, str) else str(given).split(",")
-        predictors = tuple(filter(None, (str(name).strip() for name in names)))
-        return cls(file=LabelFile.of(buildings, BUILDINGS, keywords), predictors=predictors)
 
 
 @public(DatingOptions)
@@ -193,7 +171,7 @@ def _warnings(register: Register, imagery: Imagery, found: Estimate) -> Iterator
             "given the file as --shots."
         )
     if unseen := np.count_nonzero((sites.stands & ~sites.is_exact & ~imagery.seen)[: len(register.features)]):
-        yield f"{unseen:,} buildings have no imagery, so their years rest on their shapes and neighbours alone."
+        yield f"Buildings without imagery: {unseen:,}. Their years rest on their shapes and neighbours alone."
     if found.scattered is None:
         yield "Too few years are exact to score the estimates, so nothing has checked them."
     elif found.scattered.mean_error > found.scattered.median_error:

@@ -107,6 +107,15 @@ class MapFiles:
         return self.classes.with_name(f"{self.classes.stem}_zones.gpkg")
 
     @property
+    def buildings(self) -> Path:
+        """Written by a batch only."""
+        return self.classes.with_name(f"{self.classes.stem}_buildings.gpkg")
+
+    @property
+    def layers(self) -> list[Path]:
+        return [self.zones, self.buildings]
+
+    @property
     def all(self) -> list[Path]:
         """In the order of publishing: the record comes last, and vouches for the rest."""
         return [*self.rasters, self.faded, *self.styles, self.attribute_table, self.report, self.record]

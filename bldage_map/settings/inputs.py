@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from bldage_map.errors import InputError
 from bldage_map.settings.breaks import Breaks
-from bldage_map.settings.files import BOUNDARY, MASK, SHOTS, SOURCE, ImageryFile, LabelFile
+from bldage_map.settings.files import BOUNDARY, BUILDINGS, MASK, SHOTS, SOURCE, ImageryFile, LabelFile
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -74,3 +74,24 @@ class InputFiles:
         imagery = [self.city, self.source.imagery] if self.source else [self.city]
         named = [file.data for file in imagery] + [file.data for file in self.labels]
         return [Path(name) for name in named if isinstance(name, str | os.PathLike) and os.path.lexists(name)]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BuildingsFile:
+    """The buildings to date, and which of their fields to learn from."""
+
+    file: LabelFile
+    predictors: tuple[str, ...]
+
+    @classmethod
+    def of(cls, buildings: Any, keywords: Mapping[str, Any], *, has_shots: bool) -> BuildingsFile:
+        """Without shots, the options for reading labels can only be meant for the buildings."""
+        if not has_shots:
+            layer = keywords.get("buildings_layer") or keywords.get("layer")
+            crs = keywords.get("buildings_crs") or keywords.get("shots_crs")
+            keywords = {**keywords, "buildings_layer": layer, "buildings_crs": crs}
+        given = keywords.get("predictors") or ()
+        # Only commas part the names, which may hold spaces.
+        names = given if isinstance(given, Sequence) and not isinstance(given, str) else str(given).split(",")
+        predictors = tuple(filter(None, (str(name).strip() for name in names)))
+        return cls(file=LabelFile.of(buildings, BUILDINGS, keywords), predictors=predictors)
