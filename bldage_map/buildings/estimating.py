@@ -12,11 +12,11 @@ from bldage_map.buildings.calibration import Calibration
 from bldage_map.buildings.gap_model import BATCH, GapModel, Lessons
 from bldage_map.buildings.gaps import FOLDS, Gaps, centre_keys
 from bldage_map.buildings.imagery import Imagery
-from bldage_map.buildings.mixture import Trainer
 from bldage_map.buildings.neighbours import Town
 from bldage_map.buildings.register import Sites
 from bldage_map.buildings.scores import HeldOutScore
 from bldage_map.buildings.timeline import Timeline, normalised
+from bldage_map.buildings.training import Trainer
 from bldage_map.errors import InputError
 from bldage_map.estimators.years.scale import YearRanges
 from bldage_map.progress import Reporter
@@ -85,8 +85,6 @@ def prepare_lessons(imagery: Imagery, known: Indexes, gaps: Gaps) -> Lessons:
         years=years,
         categories=np.flatnonzero(sites.predictors.is_category).tolist(),
         seed=imagery.workspace.seed,
-        # Small tables gain little from threads, and stall when other work shares the cores.
-        threads=1,
     )
     return Lessons(
         town=Town.of(sites, years, np.flatnonzero(sites.stands)),

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from bldage_map.arrays import Array, Indexes
+from bldage_map.buildings.alone import AloneModel
 from bldage_map.buildings.calibration import Calibration
+from bldage_map.buildings.evidence import Evidence
 from bldage_map.buildings.gaps import FOLDS, Hiding
 from bldage_map.buildings.imagery import Imagery, PixelModel
-from bldage_map.buildings.mixture import Evidence, Mixture, Trainer
+from bldage_map.buildings.kinship import KinshipModel
 from bldage_map.buildings.neighbours import Neighbours, Town
 from bldage_map.buildings.scores import HeldOutScore, score
+from bldage_map.buildings.training import Trainer
 
 # More buildings than this teach little more, and would make the fit grow with the city.
 _MOST_TRAINING_BUILDINGS = 20_000
@@ -55,6 +58,16 @@ class Lessons:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class Mixture:
+    alone: AloneModel
+    kinship: KinshipModel
+
+    def predict(self, evidence: Evidence) -> Array:
+        """(building, year) probabilities."""
+        return self.kinship.mix(evidence, self.alone.predict(evidence))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class GapModel:
     """Each fold's viewpoint and mixture have not seen its years. The `whole` mixture has seen all."""
 
@@ -77,11 +90,12 @@ class GapModel:
         evidence = Evidence.concatenate(parts)
         folds = np.repeat(np.arange(FOLDS), [len(part.sites) for part in parts])
 
-        centre_models = [trainer.fit_centre(evidence.take(folds != fold)) for fold in range(FOLDS)]
-        centres = np.concatenate(list(map(trainer.centres, centre_models, parts)))
+        alone_models = [AloneModel.fit(evidence.take(folds != fold), trainer) for fold in range(FOLDS)]
+        alone = np.concatenate(list(map(AloneModel.predict, alone_models, parts)))
         by_fold = []
-        for fold, centre in enumerate(centre_models):
-            by_fold.append(trainer.fit_mixture(centre, evidence.take(folds != fold), centres[folds != fold]))
+        for fold, alone_model in enumerate(alone_models):
+            kinship = KinshipModel.fit(evidence.take(folds != fold), alone[folds != fold], trainer)
+            by_fold.append(Mixture(alone=alone_model, kinship=kinship))
             advance()
 
         held_out = np.concatenate(list(map(Mixture.predict, by_fold, parts)))
@@ -89,7 +103,7 @@ class GapModel:
         return cls(
             viewpoints=viewpoints,
             by_fold=by_fold,
-            whole=trainer.fit_mixture(trainer.fit_centre(evidence), evidence, centres),
+            whole=Mixture(alone=AloneModel.fit(evidence, trainer), kinship=KinshipModel.fit(evidence, alone, trainer)),
             calibration=calibration,
             score=score(held_out, evidence, calibration, trainer.timeline, lessons.town.sites),
         )

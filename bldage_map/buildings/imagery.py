@@ -10,14 +10,13 @@ from bldage_map.arrays import Array, Features, Flags, Indexes, hashed_subset
 from bldage_map.buildings.register import OFF_GRID, Sites
 from bldage_map.decision.rule import reweighted
 from bldage_map.engine.feature_space import FeatureSpace, featurise_cities
-from bldage_map.engine.fitting import adapt_to_shots, embed, fit_anchor
+from bldage_map.engine.fitting import adapt_to_shots, fit_anchor
 from bldage_map.engine.workspace import Workspace
 from bldage_map.errors import InputError
 from bldage_map.estimators.anchor import Anchor
 from bldage_map.estimators.classifier import Classifier
 from bldage_map.estimators.years.distribution import Timing, year_quantiles
-from bldage_map.estimators.years.embedding import Embedding
-from bldage_map.estimators.years.process import YearProcess
+from bldage_map.features.contrasts import BLUR_METRES
 from bldage_map.inputs.reading import Inputs
 from bldage_map.labels.dating import class_of_range
 from bldage_map.labels.masks import PixelSet
@@ -27,11 +26,12 @@ from bldage_map.recipes import Recipe
 from bldage_map.settings.breaks import Breaks
 
 # The pixel model is fitted once a fold. With more known years than this, the neighbours say more than it does.
-_MOST_SHOTS = 1000
-_LEVELS = np.array([0.5, 0.1, 0.3, 0.7, 0.9])
-_COMPONENTS = 24
-# The first column of a reading is the pixel model's median year.
-MEDIAN_YEAR = 0
+_MOST_SHOTS = 1200
+_LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+# The column of a reading that holds the pixel model's median year.
+MEDIAN_YEAR = 2
+# The contrasts of the pixel and of its narrower blur. The wider one says no more than the neighbours do.
+_OWN_GROUND = ("contrast0m_", f"contrast{BLUR_METRES[0]}m_")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -48,22 +48,21 @@ class Ground:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PixelModel:
-    """A classifier, and the class shares of the buildings that it learnt from."""
+    """A classifier, and the class shares of the buildings that it learnt from. `looks` index the features."""
 
     classifier: Classifier
     shares: Array
-    embedding: Embedding
+    looks: Indexes
 
     def read(self, ground: Ground) -> Array:
         """(site, column): quantiles of the year, its timing, and what the ground looks like. NaN where unseen."""
-        looks = self.embedding.of(ground.features)[-_COMPONENTS:]
+        looks = ground.features[self.looks]
         readings = np.full((len(ground.seen), len(_LEVELS) + len(Timing) + len(looks)), np.nan, np.float32)
         if ground.seen.any():
             probabilities, timing = self.classifier.predict(ground.features, ground.rows, ground.cols, ground.sightings)
             likely = reweighted(probabilities, self.shares)
-            # The kernel takes its levels in ascending order.
-            years = year_quantiles(likely, timing, self.classifier.scale, np.sort(_LEVELS))
-            by_pixel = np.vstack([years[np.argsort(np.argsort(_LEVELS))], timing, looks])
+            years = year_quantiles(likely, timing, self.classifier.scale, _LEVELS)
+            by_pixel = np.vstack([years, timing, looks])
             readings[ground.seen] = by_pixel.T[ground.slots]
         return readings
 
@@ -76,7 +75,6 @@ class Imagery:
     seen: Flags
     space: FeatureSpace
     anchor: Anchor
-    embedding: Embedding
     breaks: Breaks
     recipe: Recipe
     workspace: Workspace
@@ -95,7 +93,6 @@ class Imagery:
             seen=on_grid & np.isin(sites.pixels, pixels[city.is_mapped(pixels)]),
             space=space,
             anchor=fit_anchor(space, model.recipe, workspace),
-            embedding=embed(model.recipe.years or YearProcess(), space, workspace),
             breaks=model.breaks,
             recipe=model.recipe,
             workspace=workspace,
@@ -121,7 +118,8 @@ class Imagery:
         labels = self._labels(known)
         classifier = adapt_to_shots(self.anchor, labels, self.breaks, self.space, self.recipe, self.workspace)
         counts = np.array(labels.per_class(self.breaks.class_count) if labels else [0] * self.breaks.class_count) + 1
-        return PixelModel(classifier=classifier, shares=counts / counts.sum(), embedding=self.embedding)
+        looks = np.flatnonzero([name.startswith(_OWN_GROUND) for name in self.space.featuriser.layout.names])
+        return PixelModel(classifier=classifier, shares=counts / counts.sum(), looks=looks)
 
     def _labels(self, known: Indexes) -> Labels | None:
         """One building a pixel. The imagery cannot show those that were built after it."""

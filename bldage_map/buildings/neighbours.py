@@ -21,6 +21,12 @@ _TOUCHING_METRES = 1.0
 _SOFTENING_METRES = 5.0
 # Two buildings look alike if their forms differ by about this much.
 _FORM_STEPS = np.array([0.5, 0.35, 0.4, 0.2, 0.2, 1.0], np.float32)
+# Where years are too sparse to show it, the same shape next door is still taken to have the same year.
+_STRANGER_ODDS = 0.004
+_NEXT_DOOR_ODDS = 0.04
+_TWIN_ODDS = 2.0
+_TWIN_UNLIKENESS = 0.3
+_NEXT_DOOR_METRES = 20.0
 _SAME_YEARS = 1
 
 
@@ -38,6 +44,8 @@ class Neighbourhood:
         The median of the five nearest years: the rule to beat.
     candidates
         (building, candidate) indexes of the dated sites whose year it may share.
+    prior_odds
+        (building, candidate) odds that the two were built together, before anything is learnt.
     pairs
         (building, candidate, column): how it stands to each of them.
     """
@@ -46,6 +54,7 @@ class Neighbourhood:
     usual_year: Array
     nearest_year: Array
     candidates: Indexes
+    prior_odds: Array
     pairs: Array
 
 
@@ -72,6 +81,7 @@ class Town:
         own = outlines.forms[buildings]
         unlikeness = _unlikeness(own, forms)
         return [
+            outlines.centres[buildings],
             own,
             own[:, Form.LOG_LENGTH] - own[:, Form.LOG_WIDTH],
             own[:, :3] - np.median(forms[..., :3], axis=1),
@@ -142,6 +152,7 @@ class Neighbours:
             usual_year=summaries[0][:, 1],
             nearest_year=nearest_year,
             candidates=of_candidates(near),
+            prior_odds=of_candidates(_prior_odds(unlikeness, placing["gap"])),
             pairs=np.stack(pair_columns, axis=-1, dtype=np.float32),
         )
 
@@ -168,6 +179,12 @@ class Neighbours:
 
 def _unlikeness(own: Array, others: Array) -> Array:
     return np.asarray(np.linalg.norm((others - own[:, None]) / _FORM_STEPS, axis=2))
+
+
+def _prior_odds(unlikeness: Array, gaps: Array) -> Array:
+    closeness = np.exp(-np.maximum(gaps, 0) / _NEXT_DOOR_METRES)
+    twinness = np.exp(-((unlikeness / _TWIN_UNLIKENESS) ** 2))
+    return np.asarray(_STRANGER_ODDS + closeness * (_NEXT_DOOR_ODDS + _TWIN_ODDS * twinness))
 
 
 def _shares(weights: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bldage_map.arrays import Array
 from bldage_map.buildings.calibration import Calibration
-from bldage_map.buildings.mixture import Evidence
+from bldage_map.buildings.evidence import Evidence
 from bldage_map.buildings.register import Sites
 from bldage_map.buildings.timeline import Timeline
 

@@ -36,14 +36,15 @@ class Timeline:
         For each site, the index of its range among the distinct ones. An undated site's holds every year.
     firsts, lasts
         The indexes of each distinct range's end years.
-    echoes
-        (range, year): the year of a building that was built with one of that range.
+    spans, echoes
+        (range, year): the year of a building of that range, and of one that was built with it.
     """
 
     scale: YearScale
     ranges: Indexes
     firsts: Indexes
     lasts: Indexes
+    spans: Array
     echoes: Array
 
     @classmethod
@@ -59,7 +60,7 @@ class Timeline:
         within = normalised(within)
         slack = normalised(ndimage.gaussian_filter1d(within, _SLACK_YEARS, mode="constant"))
         echoes = _EXACT_SHARE * within + (1 - _EXACT_SHARE) * slack
-        return cls(scale=scale, ranges=ranges, firsts=firsts, lasts=lasts, echoes=echoes)
+        return cls(scale=scale, ranges=ranges, firsts=firsts, lasts=lasts, spans=within, echoes=echoes)
 
     @property
     def years(self) -> Array:
@@ -93,9 +94,7 @@ class Timeline:
 
     def echo(self, candidates: Indexes, weights: Array) -> Array:
         """The sum of the candidates' echoes, by their (site, candidate) weights."""
-        starts = np.arange(len(candidates) + 1) * candidates.shape[1]
-        entries = (weights.ravel(), self.ranges[candidates].ravel(), starts)
-        return np.asarray(sparse.csr_array(entries, shape=(len(candidates), len(self.echoes))) @ self.echoes)
+        return np.asarray(shares_in(self.ranges[candidates], weights, len(self.echoes)) @ self.echoes)
 
     def quantiles(self, distributions: Array, levels: Array) -> Array:
         """(level, building): the first year by whose end each level is reached."""
@@ -105,6 +104,12 @@ class Timeline:
     def by_class(self, distributions: Array) -> Array:
         """(class, building) probabilities."""
         return np.add.reduceat(distributions, self.scale.class_starts[:-1], axis=1).T
+
+
+def shares_in(columns: Indexes, shares: Array, width: int) -> sparse.csr_array:
+    """A matrix that has, in each row, these shares in these columns."""
+    starts = np.arange(len(columns) + 1) * columns.shape[1]
+    return sparse.csr_array((shares.ravel(), columns.ravel(), starts), shape=(len(columns), width))
 
 
 def normalised(weights: Array) -> Array:

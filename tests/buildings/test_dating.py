@@ -1,6 +1,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import geopandas as gpd
 import numpy as np
@@ -96,10 +97,15 @@ def test_awkward_rows_are_accounted_for(awkward):
 
 def test_every_format_holds_the_ages_and_text_stays_text(awkward, tmp_path):
     layer = DatedLayer(features=awkward.buildings.astype({"year_built": "string"}), class_names=awkward.classes)
-    readers = {"gpkg": gpd.read_file, "parquet": gpd.read_parquet, "csv": pd.read_csv, "xlsx": pd.read_excel}
+    readers = {
+        "gpkg": partial(gpd.read_file, layer=0),
+        "parquet": gpd.read_parquet,
+        "csv": pd.read_csv,
+        "xlsx": partial(pd.read_excel, engine="calamine"),
+    }
     for suffix, read in readers.items():
         layer.write(tmp_path / f"dated.{suffix}")
-        table = read(tmp_path / f"dated.{suffix}", **({"layer": 0} if suffix == "gpkg" else {}))
+        table = read(tmp_path / f"dated.{suffix}")
         assert table.age_year.fillna(0).tolist() == awkward.buildings.age_year.fillna(0).tolist()
         assert set(table.age_breaks) == {"1945,1984,2004"}
     cells = openpyxl.load_workbook(tmp_path / "dated.xlsx").active[2]

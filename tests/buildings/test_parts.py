@@ -36,7 +36,6 @@ def test_a_buildings_own_year_cannot_reach_its_features(city, register, kind):
         _, shots = np.unique(sites.pixels[known], return_index=True)
         place = shots[0]
         building = known[[place]]
-        twin = sites.pixels == sites.pixels[building]
 
         def features(changed, year):
             years = sites.year_low.copy()
@@ -49,8 +48,9 @@ def test_a_buildings_own_year_cannot_reach_its_features(city, register, kind):
 
         as_old = features(building, 1931)
         assert np.array_equal(as_old, features(building, 2011), equal_nan=True)
-        # Its twins' years do reach it, unless the whole area is hidden.
-        assert np.array_equal(as_old, features(twin & sites.is_dated, 2011), equal_nan=True) == (kind == "areas")
+        # The other years of its fold reach it as its neighbours', unless whole areas are hidden.
+        own_fold = known[hiding.folds == hiding.folds[place]]
+        assert np.array_equal(as_old, features(own_fold, 2011), equal_nan=True) == (kind == "areas")
 
 
 @given(st.floats(3, 9), st.floats(10, 40), st.floats(0, 20), st.floats(0, 360))
