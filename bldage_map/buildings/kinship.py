@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import lightgbm as lgb
 import numpy as np
-from scipy import special
 
 from bldage_map.arrays import Array
 from bldage_map.buildings.evidence import Evidence
+from bldage_map.buildings.timeline import normalised
 from bldage_map.buildings.training import Trainer, leaves_for, predict
 
 _KINSHIP = {
@@ -25,12 +25,16 @@ _KINSHIP = {
     "extra_trees": True,
 }
 _MOST_BUILDINGS = 6000
+_PAIRS_TO_LEARN_FROM = 10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class KinshipModel:
+    """The trees correct prior odds up to `learnt_odds`. Too few known pairs were more alike for them to judge."""
+
     trainer: Trainer
     trees: lgb.Booster
+    learnt_odds: float
 
     @classmethod
     def fit(cls, evidence: Evidence, alone: Array, trainer: Trainer) -> KinshipModel:
@@ -43,11 +47,17 @@ class KinshipModel:
         chances = np.column_stack([by_itself, timeline.echo_within(evidence.sites, evidence.candidates)])
         settings = _KINSHIP | {"objective": _objective(evidence, chances), "num_leaves": leaves_for(len(some))}
         pairs = _pair_table(evidence, alone, trainer)
-        return cls(trainer=trainer, trees=trainer.grow(settings, pairs, np.zeros(len(pairs)), []))
+        return cls(
+            trainer=trainer,
+            trees=trainer.grow(settings, pairs, np.zeros(len(pairs)), []),
+            learnt_odds=float(np.sort(evidence.prior_odds.max(axis=1))[-_PAIRS_TO_LEARN_FROM:][0]),
+        )
 
     def mix(self, evidence: Evidence, alone: Array) -> Array:
         """(building, year) probabilities."""
-        weights = _weights(evidence, predict(self.trees, _pair_table(evidence, alone, self.trainer)))
+        scores = predict(self.trees, _pair_table(evidence, alone, self.trainer))
+        unlearnt = np.maximum(evidence.prior_odds - self.learnt_odds, 0)
+        weights = _weights(_corrected(evidence.prior_odds - unlearnt, scores) + unlearnt)
         return np.asarray(weights[:, :1] * alone + self.trainer.timeline.echo(evidence.candidates, weights[:, 1:]))
 
 
@@ -61,17 +71,20 @@ def _pair_table(evidence: Evidence, alone: Array, trainer: Trainer) -> Array:
     return pairs.reshape(-1, pairs.shape[-1])
 
 
-def _weights(evidence: Evidence, scores: Array) -> Array:
+def _corrected(odds: Array, scores: Array) -> Array:
+    return np.asarray(odds * np.exp(scores.reshape(odds.shape)))
+
+
+def _weights(odds: Array) -> Array:
     """(building, 1 + candidate) chances, the first of being built alone."""
-    log_odds = scores.reshape(evidence.candidates.shape) + np.log(evidence.prior_odds)
-    return np.asarray(special.softmax(np.pad(log_odds, ((0, 0), (1, 0))), axis=1))
+    return normalised(np.pad(odds, ((0, 0), (1, 0)), constant_values=1))
 
 
 def _objective(evidence: Evidence, chances: Array) -> Callable[[Array, lgb.Dataset], tuple[Array, Array]]:
     """The gradient and curvature of the negative log likelihood, from each part's chance of the known year."""
 
     def objective(scores: Array, _: lgb.Dataset) -> tuple[Array, Array]:
-        weights = _weights(evidence, scores)
+        weights = _weights(_corrected(evidence.prior_odds, scores))
         credit = weights * chances
         credit /= credit.sum(axis=1, keepdims=True)
         return (weights - credit)[:, 1:].ravel(), (weights * (1 - weights))[:, 1:].ravel()

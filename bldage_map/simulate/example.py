@@ -20,9 +20,12 @@ from bldage_map.public import public
 from bldage_map.settings.breaks import BREAKS_TAG, Breaks
 from bldage_map.simulate.city import SimulatedCity, simulate_city
 from bldage_map.simulate.climates import ARID
+from bldage_map.simulate.register import simulate_register
 from bldage_map.simulate.townscape import UNBUILT
 
 _SHOTS_PER_CLASS = 25
+_HOUSES = 2000
+_DATED_SHARE = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,12 +42,15 @@ class Example:
         A raster of every built pixel's true year, and 0 elsewhere.
     districts : pathlib.Path
         Its four quarters, as polygons with a `name`.
+    buildings : pathlib.Path
+        Some of its houses, with `floors`, `floor_area` and, for a quarter of them, `year_built`.
     """
 
     city: Path
     shots: Path
     truth: Path
     districts: Path
+    buildings: Path
 
     @classmethod
     def inside(cls, folder: Path) -> Example:
@@ -53,6 +59,7 @@ class Example:
             shots=folder / "shots.gpkg",
             truth=folder / "truth.tif",
             districts=folder / "districts.gpkg",
+            buildings=folder / "buildings.gpkg",
         )
 
 
@@ -65,22 +72,23 @@ def write_example(folder: str | os.PathLike[str], *, overwrite: bool = False) ->
     Parameters
     ----------
     folder : str or path
-        Where to write city.tif, shots.gpkg, truth.tif and districts.gpkg. It is created if need be.
+        Where to write city.tif, shots.gpkg, truth.tif, districts.gpkg and buildings.gpkg. It is created if need be.
     overwrite : bool, default False
         Replace those files if they exist.
 
     Returns
     -------
     Example
-        The files' paths, as `city`, `shots`, `truth` and `districts`.
+        The files' paths, as `city`, `shots`, `truth`, `districts` and `buildings`.
     """
     files = Example.inside(Path(folder))
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot create the folder {folder}: {error.strerror}. Name another.") from error
-    sidecars = [*foreign_sidecars(files.city, files.truth), *journals(files.shots), *journals(files.districts)]
-    with claim([files.city, files.shots, files.truth, files.districts], [], overwrite, sidecars) as publication:
+    layers = [files.shots, files.districts, files.buildings]
+    sidecars = [*foreign_sidecars(files.city, files.truth), *(file for layer in layers for file in journals(layer))]
+    with claim([files.city, files.truth, *layers], [], overwrite, sidecars) as publication:
         city = simulate_city(
             range(1984, 2026),
             Breaks(),
@@ -93,6 +101,7 @@ def write_example(folder: str | os.PathLike[str], *, overwrite: bool = False) ->
         unpublished = Example.inside(publication.aside(files.city).parent)
         write_city(city, Breaks(), unpublished, _SHOTS_PER_CLASS)
         _quarters(city.grid).to_file(unpublished.districts, layer="districts")
+        simulate_register(city, _HOUSES, _DATED_SHARE).to_file(unpublished.buildings, layer="buildings")
         publication.publish()
     return files
 

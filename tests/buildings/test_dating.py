@@ -122,7 +122,7 @@ def test_shots_date_their_own_buildings_and_teach_from_elsewhere(city, town):
     assert (result.buildings.age_source[::HOUSES] == "known").all()
     assert result.scattered.buildings > len(on_buildings) + 30
     # No dated building has a dated twin to learn from.
-    assert errors(result, town, town.index % HOUSES > 0).mean() < 12
+    assert errors(result, town, town.index % HOUSES > 0).median() <= 3
 
 
 def test_a_predictor_tells_what_nothing_else_does(city, town):
