@@ -11,13 +11,12 @@ import sys
 import threading
 from typing import NoReturn
 
-import click
-
 from bldage_map.cli import (
     assess,
     batch,
     date_buildings,
     evaluate,
+    events,
     example,
     fetch,
     fill_in,
@@ -66,10 +65,12 @@ def main() -> None:
         command.main(prog_name="bldage-map", windows_expand_args=False)
     except (BldageError, MemoryError, OSError) as error:
         _fail(explain(error), 2 if isinstance(error, InputError) else 1)
-    except ValueError as error:  # XGBoost's kind of error for a library that does not load.
-        if not lacks_openmp(error):
-            raise
-        _fail(explain(error), 1)
+    except Exception as error:
+        if lacks_openmp(error):  # XGBoost raises a ValueError for a library that does not load.
+            _fail(explain(error), 1)
+        if events.in_json():
+            events.say("error", explain(error))
+        raise
 
 
 def _leave_ascii_locale() -> None:
@@ -89,5 +90,5 @@ def _terminate(*_: object) -> NoReturn:
 
 
 def _fail(message: str, code: int) -> NoReturn:
-    click.echo(f"Error: {message}", err=True)
+    events.say("error", message)
     sys.exit(code)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @click.option("--reference", metavar="FILE", required=True, help="A labelled sample from `suggest --for-assessment`.")
 @shared.label_options("--reference-crs")
 @shared.json_option
+@shared.progress_option(has_steps=False)
 def command(age_map: str, reference: str, as_json: bool, **options: Any) -> None:
     """Measure a map's accuracy and correct its class areas.
 

@@ -1,5 +1,7 @@
 """`bldage-map batch`."""
 
+from typing import Any
+
 import click
 
 import bldage_map
@@ -23,7 +25,8 @@ _DRY_RUN_VERDICTS = {
     default="plain",
     help="One line a city, on stderr.  [default: plain]",
 )
-def command(manifest: str, dry_run: bool, status_dir: str | None, log_format: str) -> None:
+@shared.progress_option()
+def command(manifest: str, dry_run: bool, log_format: str, **options: Any) -> None:
     """Map the cities of a manifest whose inputs have changed.
 
     \b
@@ -36,9 +39,7 @@ def command(manifest: str, dry_run: bool, status_dir: str | None, log_format: st
     Keys are the main command's options, with paths relative to the manifest.
     Exits with 1 if any city failed, and with 2 if the manifest is wrong.
     """
-    result = bldage_map.run_batch(
-        manifest, dry_run=dry_run, status_dir=status_dir, log_format="none" if dry_run else log_format
-    )
+    result = bldage_map.run_batch(manifest, dry_run=dry_run, log_format="none" if dry_run else log_format, **options)
     if dry_run:
         for city in result.cities:
             click.echo(f"{city.name}: {_DRY_RUN_VERDICTS[city.state]}: {city.error or city.reason}".rstrip(": "))

@@ -32,6 +32,7 @@ _DOUBTFUL_SHOWN = 5
 @shared.run_options
 @shared.overwrite_option
 @shared.quiet_option
+@shared.progress_option()
 @shared.json_option
 def command(city: str, buildings: str, shots: tuple[str, ...], output: str, as_json: bool, **options: Any) -> None:
     """Give every building a year, with its 80% range.

@@ -48,6 +48,7 @@ def _whole_numbers(_: click.Context, __: click.Parameter, text: str | None) -> l
 @shared.json_option
 @shared.overwrite_option
 @shared.quiet_option
+@shared.progress_option()
 def command(city: str, truth: str, as_json: bool, **options: Any) -> None:
     """Score recipes on a city whose years are known.
 

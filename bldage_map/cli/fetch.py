@@ -32,6 +32,7 @@ from bldage_map.cli import shared
     help="Replace the output. Of an earlier fetch, keep only --years, and retry gaps.",
 )
 @shared.quiet_option
+@shared.progress_option()
 def command(output: str, **options: Any) -> None:
     """Download the annual Landsat stack of a city.
 

@@ -15,6 +15,7 @@ from bldage_map.cli import shared
 @click.option("--crs", metavar="CRS", help="The table's CRS.  [default: known for Madrid and Amsterdam]")
 @click.option("--breaks", metavar="YEARS", help="The city's breaks, to record with its labels.  [default: likewise]")
 @shared.overwrite_option
+@shared.progress_option(has_steps=False)
 def command(table: str, output: str, **options: Any) -> None:
     """Turn a Hack4Dev table into a stack and a year raster."""
     result = bldage_map.import_table(table, output, **shared.given(options))

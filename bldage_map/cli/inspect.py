@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 @shared.class_shares_option
 @click.option("--cache-dir", metavar="DIR", help="For scratch files.  [default: your user cache]")
 @shared.json_option
+@shared.progress_option(has_steps=False)
 def command(city: str, shots: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Check the inputs in seconds, without fitting.
 

@@ -35,6 +35,7 @@ _DOUBTFUL_SHOWN = 5
 @shared.run_options
 @shared.overwrite_option
 @shared.quiet_option
+@shared.progress_option()
 @click.version_option(bldage_map.__version__, message="%(prog)s %(version)s")
 @click.pass_context
 def command(

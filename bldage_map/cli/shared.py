@@ -11,6 +11,8 @@ from typing import Any
 
 import click
 
+from bldage_map.cli import events
+from bldage_map.errors import InputError
 from bldage_map.urls import without_secrets
 
 Decorator = Callable[[Any], Any]
@@ -40,6 +42,8 @@ def _scrubbed_usage_errors() -> Iterator[None]:
         yield
     except click.UsageError as error:
         error.message = without_secrets(error.message)  # type: ignore[misc]
+        if events.in_json():
+            raise InputError(error.format_message()) from error
         raise
 
 
@@ -99,6 +103,18 @@ def label_options(crs_option: str) -> Decorator:
         ("--x-field", "NAME", "A table's x or longitude column."),
         ("--y-field", "NAME", "A table's y or latitude column."),
         ("--geometry-field", "NAME", "A table's column of WKT, WKB or GeoJSON."),
+    )
+
+
+def progress_option(has_steps: bool = True) -> Decorator:
+    """A command that has steps to report receives the callback as `progress`."""
+    return click.option(
+        "--progress",
+        type=click.Choice(["json"]),
+        is_eager=True,
+        expose_value=has_steps,
+        callback=lambda _context, _option, chosen: events.start_json() if chosen else None,
+        help="Write progress, warnings and errors to stderr as one JSON object a line.",
     )
 
 
@@ -193,4 +209,4 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
 
 def print_warnings(warnings: Sequence[str]) -> None:
     for warning in warnings:
-        click.echo(f"Warning: {without_secrets(warning)}", err=True)
+        events.say("warning", warning)

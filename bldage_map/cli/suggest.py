@@ -27,6 +27,7 @@ _SAMPLE_OPTIONS = (
 @shared.run_options
 @shared.overwrite_option
 @shared.quiet_option
+@shared.progress_option()
 def command(
     city: str | None, shots: tuple[str, ...], for_assessment: bool, age_map: str | None, **options: Any
 ) -> None:
@@ -66,7 +67,7 @@ def command(
 def _reject_unused(options: dict[str, Any]) -> None:
     """Someone who gives --mask or --breaks would take it that they shaped the sample."""
     for name, value in options.items():
-        if value and name not in (*_SAMPLE_OPTIONS, "quiet"):
+        if value and name not in (*_SAMPLE_OPTIONS, "quiet", "progress"):
             raise click.UsageError(
                 f"--{name.replace('_', '-')} has no effect with --for-assessment, which samples the map as it is. "
                 "Leave it out."

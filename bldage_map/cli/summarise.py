@@ -18,6 +18,7 @@ from bldage_map.cli import shared
 @click.option("--buildings-layer", metavar="NAME", help="The dated buildings' layer, if there are several.")
 @click.option("--buildings-crs", metavar="CRS", help="Their CRS, if the file does not say.")
 @shared.overwrite_option
+@shared.progress_option(has_steps=False)
 def command(age_map: str, zones: str, output: str, **options: Any) -> None:
     """Estimate each district's totals by period, from a map or from dated buildings."""
     result = bldage_map.summarise(age_map, zones, output, **options)
