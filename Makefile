@@ -1,11 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NEWEST := $(CURDIR)/.venv-newest
+# A conda environment with QGIS and pytest.
+QGIS := $(CURDIR)/.venv-qgis
 # What leans most on GDAL, pandas and the other libraries that change under us.
 QUICK_TESTS := bldage_map tests/assessment tests/cli tests/decision tests/estimators tests/features tests/fetching \
 	tests/imagery tests/labels tests/products tests/stored tests/test_antimeridian.py tests/test_signed_urls.py
 
-.PHONY: demo test test-newest check format clean
+.PHONY: demo test test-newest plugin test-plugin check format clean
 
 demo: .venv/installed
 	$(BIN)/bldage-map example tiles --overwrite
@@ -20,6 +22,19 @@ ifneq ($(shell command -v micromamba),)
 	"$(NEWEST)/bin/python" -m pytest -n 2 --dist loadfile $(QUICK_TESTS)
 else
 	@echo "The tests on the newest Python did not run: they need micromamba on the PATH."
+	@test -z "$(CI)"
+endif
+
+plugin: .venv/installed
+	rm -f dist/bldage_qgis-*.zip
+	$(BIN)/python -m qgis_plugin.build
+
+test-plugin: plugin
+ifneq ($(shell command -v micromamba),)
+	test -x "$(QGIS)/bin/qgis_process" || micromamba create --quiet --yes --prefix "$(QGIS)" --channel conda-forge qgis pip pytest
+	PROJECT_BIN="$(abspath $(BIN))" micromamba run --prefix "$(QGIS)" python -m pytest -c qgis_plugin/tests/pytest.ini qgis_plugin/tests
+else
+	@echo "The plugin's tests did not run: they need micromamba on the PATH, to install QGIS."
 	@test -z "$(CI)"
 endif
 
@@ -39,4 +54,4 @@ format: .venv/installed
 	touch $@
 
 clean:
-	rm -rf .venv .venv-newest build dist *.egg-info
+	rm -rf .venv .venv-newest .venv-qgis build dist *.egg-info

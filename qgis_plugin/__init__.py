@@ -1,0 +1,1 @@
+"""The QGIS plugin, in `bldage_qgis`, and what builds its zip."""
