@@ -82,8 +82,14 @@ def _describe(name: str, command: click.Command) -> Command:
         words=[] if command is main_command else [name],
         paragraphs=[text for text in paragraphs if not _TERMINAL_ONLY_HELP.match(text)],
         options=options,
-        other_rasters=list(MapFiles(Path()).raster_names[1:]) if command is main_command else [],
+        other_rasters=_other_rasters() if command is main_command else {},
     )
+
+
+def _other_rasters() -> dict[str, str]:
+    files = MapFiles(Path("map.tif"))
+    others = [path for path in (files.faded, *files.rasters) if path != files.classes]
+    return {path.stem.removeprefix("map_"): path.name.removeprefix("map") for path in others}
 
 
 def _option(parameter: click.Parameter) -> Option:
@@ -116,7 +122,7 @@ def _choices(name: str, parameter: click.Parameter) -> list[str]:
 def _kind(name: str, parameter: click.Parameter) -> Kind:
     if name == "OUTPUT":
         return Kind.RASTER_OUTPUT if parameter.metavar == "FILE.tif" else Kind.VECTOR_OUTPUT
-    if parameter.type is click.BOOL:
+    if isinstance(parameter, click.Option) and parameter.is_flag:
         return Kind.SWITCH
     if parameter.type is click.INT:
         return Kind.WHOLE_NUMBER

@@ -172,8 +172,8 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
             return {}
         output = Path(self._text("OUTPUT"))
         files = {"OUTPUT": self._text("OUTPUT")}
-        for name in self._command.other_rasters:
-            files[_raster_output(name)] = str(output.with_stem(f"{output.stem}_{name}"))
+        for name, ending in self._command.other_rasters.items():
+            files[_raster_output(name)] = str(output.with_name(output.stem + ending))
         if self._command.other_rasters:
             files["REPORT"] = str(output.with_suffix(".html"))
         return {name: path for name, path in files.items() if Path(path).exists()}

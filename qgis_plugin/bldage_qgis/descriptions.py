@@ -53,14 +53,14 @@ class Option:
 
 @dataclass(frozen=True)
 class Command:
-    """`words` choose it on the command line, and `other_rasters` end the names of those written beside its output."""
+    """`words` choose it on the command line, and `other_rasters` gives the ending of each one beside its output."""
 
     name: str
     title: str
     words: list[str]
     paragraphs: list[str]
     options: list[Option]
-    other_rasters: list[str]
+    other_rasters: dict[str, str]
 
     @property
     def options_by_flag(self) -> dict[str, list[Option]]:

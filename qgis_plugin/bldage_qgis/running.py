@@ -8,8 +8,9 @@ import queue
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
+from typing import IO
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
@@ -46,15 +47,15 @@ def run_command(command: Command, arguments: list[str], feedback: QgsProcessingF
         # The log is HTML, which would close up the columns of a table.
         feedback.pushConsoleInfo(line.replace("  ", "\N{NO-BREAK SPACE}" * 2))
     if finished.returncode:
-        raise QgsProcessingException(
-            events.error or f"bldage-map stopped with the code {finished.returncode}. The log above may say why."
-        )
+        unexplained = f"bldage-map stopped with the code {finished.returncode}. {events.last_plain_line}"
+        raise QgsProcessingException(events.error or unexplained)
     return printed
 
 
 class _Events:
     def __init__(self, command: Command, feedback: QgsProcessingFeedback) -> None:
         self.error = ""
+        self.last_plain_line = ""
         self._step = ""
         self._command = command
         self._feedback = feedback
@@ -64,6 +65,7 @@ class _Events:
             event = json.loads(line)
             kind = event["event"]
         except (ValueError, TypeError, KeyError):
+            self.last_plain_line = line
             self._feedback.pushConsoleInfo(line)
             return
         if kind == "progress":
@@ -102,8 +104,9 @@ def run(
             )
         except OSError as error:
             raise QgsProcessingException(f"{arguments[0]} could not be started: {error.strerror}.") from None
+        assert process.stderr
         try:
-            _follow(process.stderr or [], feedback, show)
+            _follow(process.stderr, feedback, show)
             code = process.wait()
         finally:
             _stop(process)
@@ -111,13 +114,14 @@ def run(
         return subprocess.CompletedProcess(arguments, code, stdout.read())
 
 
-def _follow(stream: Iterable[str], feedback: QgsProcessingFeedback, show: Callable[[str], None]) -> None:
+def _follow(stream: IO[str], feedback: QgsProcessingFeedback, show: Callable[[str], None]) -> None:
     """A thread does the reading, so that a cancel is noticed while the program is silent."""
     lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
 
     def read() -> None:
-        for line in stream:
-            lines.put(line.rstrip())
+        with stream:
+            for line in stream:
+                lines.put(line.rstrip())
         lines.put(None)
 
     threading.Thread(target=read, daemon=True).start()

@@ -36,7 +36,7 @@ class SetUpAlgorithm(QgsProcessingAlgorithm):
         return (
             "Run this once, and again after updating the plugin.\n"
             "It downloads uv and the libraries that bldage-map needs from the Python Package Index, and a Python if "
-            "none is suitable. They take about 1.2 GB, in the folder bldage-map of your QGIS profile.\n"
+            "none is suitable. They take about 1.3 GB, in the folder bldage-map of your QGIS profile.\n"
             "Nothing is added to QGIS's own Python."
         )
 
