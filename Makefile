@@ -30,13 +30,7 @@ plugin: .venv/installed
 	$(BIN)/python -m qgis_plugin.build
 
 test-plugin: plugin
-ifneq ($(shell command -v micromamba),)
-	test -x "$(QGIS)/bin/qgis_process" || micromamba create --quiet --yes --prefix "$(QGIS)" --channel conda-forge qgis pip pytest
-	PROJECT_BIN="$(abspath $(BIN))" micromamba run --prefix "$(QGIS)" python -m pytest -c qgis_plugin/tests/pytest.ini qgis_plugin/tests
-else
-	@echo "The plugin's tests did not run: they need micromamba on the PATH, to install QGIS."
-	@test -z "$(CI)"
-endif
+	PROJECT_BIN="$(abspath $(BIN))" bash .ci/test-plugin "$(QGIS)"
 
 check: .venv/installed
 	$(BIN)/ruff check .

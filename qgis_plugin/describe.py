@@ -15,7 +15,6 @@ from bldage_map.products.outputs import MapFiles
 from bldage_map.recipes import built_in_recipes
 from qgis_plugin.bldage_qgis.descriptions import Command, Kind, Option
 
-# In the order of the work, which the toolbox keeps.
 TITLES = {
     "fetch": "Fetch Landsat imagery",
     "inspect": "Inspect the inputs",
@@ -25,6 +24,16 @@ TITLES = {
     "date-buildings": "Date every building",
     "summarise": "Summarise by zone",
 }
+_OUTPUT_LABELS = {
+    "fetch": "Landsat stack",
+    "inspect": "Shots as read",
+    "suggest": "Places to label",
+    "map": "Age classes",
+    "date-buildings": "Dated buildings",
+    "summarise": "Zones with ages",
+}
+# The parameter whose file the report lies beside.
+_REPORTS = {"map": "OUTPUT", "assess": "MAP"}
 _FOR_TERMINALS = {"--json", "--progress", "--quiet", "--version"}
 # Other options are labelled by their flags.
 _LABELS = {
@@ -64,25 +73,29 @@ _ALTERNATIVES = {
 # Of the options that the command's help lists under a topic, only these are on a dialog's first page.
 _PROMINENT = {"MASK", "MASK_RASTER", "BOUNDARY"}
 _ADVANCED = re.compile(r".*_(LAYER|CRS)|CACHE_DIR|CLASS_SHARES|RECIPE.*|CATALOG_PATH|REFERENCE_RASTER")
-_TERMINAL_ONLY_HELP = re.compile(r"^(\x08|Exits with)")
+_TERMINAL_ONLY_PARAGRAPH = re.compile(r"\x08|Exits with")
+_TERMINAL_ONLY_WORDS = re.compile(r" Repeat it to join files\.|quoted |, in degrees| \[default: <city>.*")
 
 
 def describe_commands() -> list[Command]:
     commands = {"map": main_command, **main_command.commands}
-    return [_describe(name, commands[name]) for name in TITLES if name in commands]
+    return [_describe(name, commands[name]) for name in TITLES]
 
 
 def _describe(name: str, command: click.Command) -> Command:
     shown = [parameter for parameter in command.params if _FOR_TERMINALS.isdisjoint(parameter.opts)]
-    options = [option for parameter in shown for option in _with_alternative(_option(parameter))]
+    shown.sort(key=lambda parameter: hasattr(parameter, "topic"))
+    labels = _LABELS | {"OUTPUT": _OUTPUT_LABELS.get(name, "")}
+    options = [option for parameter in shown for option in _with_alternative(_option(parameter, labels))]
     paragraphs = inspect.cleandoc(command.help or "").split("\n\n")
     return Command(
         name=name,
         title=TITLES[name],
         words=[] if command is main_command else [name],
-        paragraphs=[text for text in paragraphs if not _TERMINAL_ONLY_HELP.match(text)],
+        paragraphs=[text for text in paragraphs if not _TERMINAL_ONLY_PARAGRAPH.match(text)],
         options=options,
         other_rasters=_other_rasters() if command is main_command else {},
+        report_beside=_REPORTS.get(name, ""),
     )
 
 
@@ -92,23 +105,24 @@ def _other_rasters() -> dict[str, str]:
     return {path.stem.removeprefix("map_"): path.name.removeprefix("map") for path in others}
 
 
-def _option(parameter: click.Parameter) -> Option:
+def _option(parameter: click.Parameter, labels: dict[str, str]) -> Option:
     flag = max(parameter.opts, key=len) if isinstance(parameter, click.Option) else ""
     word = flag.removeprefix("--") or str(parameter.name).removeprefix("age_")
     name = word.upper().replace("-", "_")
     text = " ".join(getattr(parameter, "help", "").split()) if flag else ""
-    choices = _choices(name, parameter)
+    has_default = isinstance(parameter.default, str) or "[default:" in text
     suffixes = re.findall(r"\.([a-z]+)\b", f"{parameter.metavar} {text}") if name == "OUTPUT" else []
     return Option(
         name=name,
         flag=flag,
         kind=_kind(name, parameter),
-        label=_LABELS.get(name, word.replace("-", " ").capitalize().replace("crs", "CRS")),
-        help=text.replace(" Repeat it to join files.", ""),
-        required=parameter.required,
+        label=labels.get(name, word.replace("-", " ").capitalize().replace("crs", "CRS")),
+        help=_TERMINAL_ONLY_WORDS.sub("", text),
+        # A default output would be in a working folder that the user never sees.
+        required=parameter.required or (name == "OUTPUT" and has_default),
         multiple=parameter.multiple,
         advanced=_is_advanced(name, has_topic=hasattr(parameter, "topic")),
-        choices=choices,
+        choices=_choices(name, parameter),
         suffixes=sorted(set(suffixes), key=lambda suffix: (suffix != "gpkg", suffix)),
     )
 

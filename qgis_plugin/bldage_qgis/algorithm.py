@@ -16,7 +16,6 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingOutputHtml,
     QgsProcessingOutputRasterLayer,
-    QgsProcessingOutputString,
     QgsProperty,
 )
 
@@ -61,16 +60,15 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
             self.addParameter(parameter_for(option, self._command))
         for name in self._command.other_rasters:
             self.addOutput(QgsProcessingOutputRasterLayer(_raster_output(name), name.capitalize()))
-        if self._command.other_rasters:
+        if self._command.report_beside:
             self.addOutput(QgsProcessingOutputHtml("REPORT", "Report"))
-        self.addOutput(QgsProcessingOutputString("SUMMARY", "Summary"))
 
     def checkParameterValues(self, parameters: Parameters, context: QgsProcessingContext) -> tuple[bool, str]:
         """Unlike QGIS's own check, this lets through the folders and patterns that only the command can open."""
         for options in self._command.options_by_flag.values():
             given = [option for option in options if _is_given(parameters.get(option.name))]
             first = options[0]
-            if not given and (first.required or first.kind in OUTPUT_KINDS):
+            if not given and first.required:
                 return False, f"{first.quoted_label} ({first.name}) is missing."
             if len(given) > 1 and not first.multiple:
                 return False, f"Give only one of {' and '.join(option.quoted_label for option in given)}."
@@ -91,8 +89,8 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
         self._texts = {option.name: self._as_texts(option, parameters, context, layers) for option in given}
         self._recall_breaks(context, feedback)
         self._protect(layers.originals)
-        summary = run_command(self._command, self._arguments(), feedback)
-        return {"SUMMARY": summary, **self._written()}
+        run_command(self._command, self._arguments(), feedback)
+        return self._written()
 
     def postProcessAlgorithm(self, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> Parameters:
         """This runs on the main thread, which alone may change the project."""
@@ -168,15 +166,13 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
         return [*flags, "--", *positional]
 
     def _written(self) -> dict[str, str]:
-        if not self._text("OUTPUT"):
-            return {}
         output = Path(self._text("OUTPUT"))
         files = {"OUTPUT": self._text("OUTPUT")}
         for name, ending in self._command.other_rasters.items():
             files[_raster_output(name)] = str(output.with_name(output.stem + ending))
-        if self._command.other_rasters:
-            files["REPORT"] = str(output.with_suffix(".html"))
-        return {name: path for name, path in files.items() if Path(path).exists()}
+        if self._command.report_beside:
+            files["REPORT"] = str(Path(self._text(self._command.report_beside)).with_suffix(".html"))
+        return {name: path for name, path in files.items() if Path(path).is_file()}
 
 
 def _is_given(value: Any) -> bool:

@@ -53,7 +53,11 @@ class Option:
 
 @dataclass(frozen=True)
 class Command:
-    """`words` choose it on the command line, and `other_rasters` gives the ending of each one beside its output."""
+    """One algorithm.
+
+    `words` choose it on the command line. `other_rasters` gives the ending of each raster beside its output, and
+    `report_beside` names the parameter whose file has the report beside it, if any.
+    """
 
     name: str
     title: str
@@ -61,6 +65,7 @@ class Command:
     paragraphs: list[str]
     options: list[Option]
     other_rasters: dict[str, str]
+    report_beside: str
 
     @property
     def options_by_flag(self) -> dict[str, list[Option]]:
@@ -70,7 +75,7 @@ class Command:
         """The command's text, with each flag replaced by its label."""
         labels = {flag: options[0].quoted_label for flag, options in self.options_by_flag.items()}
         text = text.replace(" output with -o", " output")
-        return re.sub(r"(?<![\w/\\-])--[a-z-]+", lambda flag: labels.get(flag[0], flag[0]), text)
+        return re.sub(r"(?<![\w/\\-])('?)(--[a-z-]+)\1", lambda found: labels.get(found[2], found[0]), text)
 
 
 def read_commands() -> list[Command]:

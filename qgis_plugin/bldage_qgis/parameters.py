@@ -7,7 +7,7 @@ import html
 from qgis import core
 from qgis.core import QgsProcessing, QgsProcessingParameterDefinition
 
-from .descriptions import Command, Kind, Option
+from .descriptions import OUTPUT_KINDS, Command, Kind, Option
 
 _CLASSES = {
     Kind.TEXT: core.QgsProcessingParameterString,
@@ -30,9 +30,6 @@ _SETTINGS = {
     # Tables too, whose columns may hold coordinates.
     Kind.FEATURES: {"types": [QgsProcessing.SourceType.TypeVector]},
     Kind.LAYERS: {"layerType": QgsProcessing.SourceType.TypeMapLayer},
-    # The command's default would be in a working folder that the user never sees.
-    Kind.RASTER_OUTPUT: {"optional": False},
-    Kind.VECTOR_OUTPUT: {"optional": False},
 }
 
 
@@ -41,6 +38,8 @@ def parameter_for(option: Option, command: Command) -> QgsProcessingParameterDef
     settings = {"optional": has_alternative or not option.required, **_SETTINGS.get(option.kind, {})}
     parameter = _CLASSES[option.kind](option.name, option.label, **settings)
     parameter.setHelp(html.escape(command.in_dialog_words(option.help), quote=False))
+    if option.kind in OUTPUT_KINDS:
+        parameter.setCreateByDefault(option.required)
     if option.choices:
         # Text and not an enum, so that a saved model names its choice, and survives a longer list.
         parameter.setMetadata({"widget_wrapper": {"value_hints": option.choices}})

@@ -37,8 +37,8 @@ def variables_outside_qgis() -> dict[str, str]:
     return kept | {"PYTHONUTF8": "1", "PYTHONIOENCODING": "utf-8"}
 
 
-def run_command(command: Command, arguments: list[str], feedback: QgsProcessingFeedback) -> str:
-    """Run bldage-map with its events shown in the dialog, and return what it printed."""
+def run_command(command: Command, arguments: list[str], feedback: QgsProcessingFeedback) -> None:
+    """Run bldage-map, with its events and what it prints shown in the dialog."""
     events = _Events(command, feedback)
     words = [*environment.command(), *command.words, "--progress=json", *arguments]
     finished = run(words, variables_outside_qgis(), feedback, events.show)
@@ -49,7 +49,6 @@ def run_command(command: Command, arguments: list[str], feedback: QgsProcessingF
     if finished.returncode:
         unexplained = f"bldage-map stopped with the code {finished.returncode}. {events.last_plain_line}"
         raise QgsProcessingException(events.error or unexplained)
-    return printed
 
 
 class _Events:
@@ -131,7 +130,7 @@ def _follow(stream: IO[str], feedback: QgsProcessingFeedback, show: Callable[[st
             if line is None:
                 return
             show(line)
-    raise QgsProcessingException("Cancelled. Run it again to go on.")
+    raise QgsProcessingException("Cancelled.")
 
 
 def _stop(process: subprocess.Popen[str]) -> None:

@@ -56,10 +56,11 @@ class SetUpAlgorithm(QgsProcessingAlgorithm):
             )
         environment.ready_mark().unlink(missing_ok=True)
         uv = _find_uv(feedback)
+        folder = str(environment.folder())
         python = str(environment.program("python"))
         command = str(environment.program("bldage-map"))
         steps = {
-            "Making the environment": [uv, "venv", "--clear", "--python", _PYTHONS, str(environment.folder())],
+            "Making the environment": [uv, "venv", "--clear", "--no-project", "--python", _PYTHONS, folder],
             "Installing the libraries": [
                 *(uv, "pip", "install", "--only-binary", ":all:", "--compile-bytecode"),
                 *("--python", python, str(environment.wheel())),

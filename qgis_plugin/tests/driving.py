@@ -14,11 +14,15 @@ class Log(QgsProcessingFeedback):
         super().__init__()
         self.steps = []
         self.warnings = []
+        self.printed = ""
         self.percentages = []
         self.progressChanged.connect(self.percentages.append)
 
     def setProgressText(self, text):
         self.steps.append(text)
+
+    def pushConsoleInfo(self, text):
+        self.printed += f"{text}\n"
 
     def pushWarning(self, text):
         self.warnings.append(text)

@@ -12,6 +12,8 @@ from driving import PROJECT_BIN, Log, opened, outside_qgis, run
 from osgeo import gdal
 from qgis.core import (
     QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
     QgsExpressionContextUtils,
     QgsFeature,
     QgsProcessingException,
@@ -76,7 +78,7 @@ def test_map_gives_the_commands_map_styled_and_grouped(inputs, project, tmp_path
 def test_inspect_sees_the_selection_unsaved_edits_and_the_projects_breaks(inputs, project, tmp_path):
     QgsExpressionContextUtils.setProjectVariable(project, "bldage_breaks", BREAKS)
     shots = opened(Path(shutil.copy(inputs / "shots.gpkg", tmp_path)))
-    first, second, third, *_ = shots.getFeatures()
+    first, second, third, fourth, *_ = shots.getFeatures()
     shots.startEditing()
     shots.changeAttributeValue(first.id(), shots.fields().indexOf("year"), 1911)
     added = QgsFeature(shots.fields())
@@ -88,11 +90,26 @@ def test_inspect_sees_the_selection_unsaved_edits_and_the_projects_breaks(inputs
     more.setSubsetString("fid = 10")
     (tenth,) = more.getFeatures()
 
-    layers = {"SHOTS": selection_of(shots), "SHOTS_MORE": [more.id()]}
-    results = run("inspect", CITY_PATH=inputs / "cit*.tif", OUTPUT=tmp_path / "read.csv", **layers)
+    table = project.addMapLayer(
+        QgsVectorLayer("None?field=lon:double&field=lat:double&field=year:string", "", "memory")
+    )
+    to_degrees = QgsCoordinateTransform(shots.crs(), QgsCoordinateReferenceSystem("EPSG:4326"), project)
+    row = QgsFeature(table.fields())
+    row.setAttributes([*to_degrees.transform(fourth.geometry().asPoint()), "1930s"])
+    table.dataProvider().addFeature(row)
+
+    log = Log()
+    layers = {"SHOTS": selection_of(shots), "SHOTS_MORE": [more.id(), table.id()]}
+    results = run("inspect", log, CITY_PATH=inputs / "cit*.tif", OUTPUT=tmp_path / "read.csv", **layers)
     years = {int(row["year_low"]) for row in rows_of(results["OUTPUT"])}
-    assert years == {1911, 1999, second["year"], tenth["year"]}
-    assert f"Breaks: {BREAKS}" in results["SUMMARY"]
+    assert years == {1911, 1930, 1999, second["year"], tenth["year"]}
+    assert f"Breaks: {BREAKS}" in log.printed
+
+
+def test_inspect_needs_only_the_imagery(inputs):
+    log = Log()
+    assert run("inspect", log, CITY=opened(inputs / "city.tif")) == {}
+    assert "The imagery can be used" in log.printed
 
 
 def test_suggest_opens_with_its_style(inputs, project):
@@ -113,7 +130,7 @@ def test_a_sample_is_assessed_before_its_answers_are_saved(age_map, inputs, proj
         answer = f"{year:.0f}" if is_built and year else "not a building"
         sample.changeAttributeValue(point.id(), sample.fields().indexOf("year"), answer)
     results = run("assess", MAP=opened(age_map), REFERENCE=sample)
-    assert "Overall accuracy" in results["SUMMARY"]
+    assert results == {"REPORT": str(inputs / "age.html")}
     assert json.loads((inputs / "age_assessment.json").read_text("utf-8"))["random_sample"]
 
 
@@ -144,7 +161,9 @@ def test_a_model_dates_buildings_and_summarises_them(inputs, tmp_path):
 def test_fetch_takes_an_extent_in_any_crs(inputs, project, tmp_path):
     area = {"BBOX": "704700,705300,5764600,5765200 [EPSG:32631]", "CATALOG_PATH": inputs / "archive/items.json"}
     options = {**area, "YEARS": "1995,2020", "OUTPUT": tmp_path / "stack.tif"}
-    assert "Would read" in run("fetch", load=True, DRY_RUN=True, **options)["SUMMARY"]
+    log = Log()
+    run("fetch", log, load=True, DRY_RUN=True, **options)
+    assert "Would read" in log.printed
     assert not project.mapLayers()
     stack = pixels(run("fetch", **options)["OUTPUT"])
     assert len(stack) == 12

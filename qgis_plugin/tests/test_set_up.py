@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from driving import run
 from qgis.core import QgsProcessingException
+from qgis.gui import QgsMessageBar
+from qgis.PyQt.QtWidgets import QPushButton
 
 
 @pytest.fixture
@@ -25,6 +27,17 @@ def test_nothing_is_installed_without_consent(empty_home):
 def test_an_algorithm_asks_for_the_set_up(empty_home):
     with pytest.raises(QgsProcessingException, match="bldage:setup"):
         run("assess", MAP="age.tif", REFERENCE="check.gpkg")
+
+
+def test_qgis_offers_the_set_up_when_it_starts(empty_home, installed):
+    from qgis.utils import iface
+
+    bar = QgsMessageBar()
+    iface.messageBar.return_value = bar
+    installed.unload()
+    installed.__init__(iface)
+    installed.initGui()
+    assert "Set up…" in [button.text() for button in bar.currentItem().findChildren(QPushButton)]
 
 
 def test_a_command_that_does_not_exist_is_named(monkeypatch):
