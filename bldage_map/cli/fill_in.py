@@ -19,6 +19,7 @@ from bldage_map.cli import shared
 @shared.imagery_options
 @shared.overwrite_option
 @shared.quiet_option
+@shared.progress_option(has_steps=False)
 def command(quiet: bool, **options: Any) -> None:
     """Answer places to label from a register.
 

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -24,9 +25,11 @@ from qgis.core import (
     QgsProject,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtTest import QTest
 
 pytestmark = pytest.mark.usefixtures("set_up")
 BREAKS = "1950,1990,2005"
+QUARTERS = ["NW", "NE", "SW", "SE"]
 
 
 def pixels(path):
@@ -90,9 +93,8 @@ def test_inspect_sees_the_selection_unsaved_edits_and_the_projects_breaks(inputs
     more.setSubsetString("fid = 10")
     (tenth,) = more.getFeatures()
 
-    table = project.addMapLayer(
-        QgsVectorLayer("None?field=lon:double&field=lat:double&field=year:string", "", "memory")
-    )
+    table = QgsVectorLayer("None?field=lon:double&field=lat:double&field=year:string", "Typed in", "memory")
+    project.addMapLayer(table)
     to_degrees = QgsCoordinateTransform(shots.crs(), QgsCoordinateReferenceSystem("EPSG:4326"), project)
     row = QgsFeature(table.fields())
     row.setAttributes([*to_degrees.transform(fourth.geometry().asPoint()), "1930s"])
@@ -155,7 +157,7 @@ def test_a_model_dates_buildings_and_summarises_them(inputs, tmp_path):
     buildings = QgsVectorLayer(results["datebuildings"]["OUTPUT"])
     zones = QgsVectorLayer(results["summarise"]["OUTPUT"])
     assert {building["age_source"] for building in buildings.getFeatures()} == {"known", "estimated"}
-    assert [zone["name"] for zone in zones.getFeatures() if zone["age_class"]] == ["West", "East"]
+    assert [zone["name"] for zone in zones.getFeatures() if zone["age_class"]] == QUARTERS
 
 
 def test_fetch_takes_an_extent_in_any_crs(inputs, project, tmp_path):
@@ -175,7 +177,23 @@ def test_qgis_process_summarises_a_map(age_map, inputs, tmp_path):
     subprocess.run(["qgis_process", "plugins", "enable", "bldage_qgis"], env=variables, check=True)
     values = [f"MAP={age_map}", f"ZONES={inputs / 'districts.gpkg'}", f"OUTPUT={tmp_path / 'table.csv'}"]
     subprocess.run(["qgis_process", "run", "bldage:summarise", "--", *values], env=variables, check=True)
-    assert [row["name"] for row in rows_of(tmp_path / "table.csv")] == ["West", "East"]
+    assert [row["name"] for row in rows_of(tmp_path / "table.csv")] == QUARTERS
+
+
+def test_a_batch_opens_a_group_for_each_row(age_map, inputs, project, tmp_path):
+    from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
+
+    dialog = BatchAlgorithmDialog(QgsApplication.processingRegistry().createAlgorithmById("bldage:summarise"))
+    panel = dialog.mainWidget()
+    files = {"MAP": str(age_map), "ZONES": str(inputs / "districts.gpkg")}
+    rows = [{panel.PARAMETERS: files, panel.OUTPUTS: {"OUTPUT": str(tmp_path / f"{name}.gpkg")}} for name in "ab"]
+    panel.load_batch_file_3_40_version({panel.ROWS: rows})
+    panel.checkLoadLayersOnCompletion.setChecked(True)
+    dialog.runAlgorithm()
+    deadline = time.monotonic() + 120
+    while len(groups(project)) < 2 and time.monotonic() < deadline:
+        QTest.qWait(50)
+    assert set(groups(project)) == {"Summarise by zone: a", "Summarise by zone: b"}
 
 
 def test_a_cancel_leaves_the_earlier_map_whole(age_map, inputs):

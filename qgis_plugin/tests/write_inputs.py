@@ -19,10 +19,6 @@ with rasterio.open(example.truth) as truth:
     footprints = shapely.buffer(shapely.points(*truth.xy(rows, columns)), 8, cap_style="square")
     known = np.where(np.arange(len(rows)) % 3, years[rows, columns], np.nan)
     gpd.GeoDataFrame({"year": known}, geometry=footprints, crs=truth.crs).to_file(folder / "buildings.gpkg")
-    west, south, east, north = truth.bounds
-    middle = (west + east) / 2
-    halves = shapely.box([west, middle], south, [middle, east], north)
-    gpd.GeoDataFrame({"name": ["West", "East"]}, geometry=halves, crs=truth.crs).to_file(folder / "districts.gpkg")
 
 archive = make_archive(folder / "archive", {1995: 5, 2020: 8}, side=32, months=(6,))
 save_items(archive.folder / "items.json", archive.items)
