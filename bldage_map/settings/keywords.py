@@ -6,11 +6,11 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
-from bldage_map.progress import ProgressCallback
-
 if TYPE_CHECKING:
     import geopandas as gpd
     import xarray as xr
+
+    from bldage_map.progress import ProgressCallback
 
 PathInput: TypeAlias = "str | os.PathLike[str]"
 RasterInput: TypeAlias = "PathInput | xr.DataArray | xr.Dataset"
