@@ -6,12 +6,11 @@ import click
 
 import bldage_map
 from bldage_map.cli import shared
-from bldage_map.settings.keywords import ImageryOptions
 
 _HOW_TO_ANSWER = "Fill in `year`: a year, a decade, or 'not a building'. Leave it empty if you cannot tell."
 _SAMPLE_OPTIONS = (
     *("output", "count", "seed", "overwrite", "boundary", "boundary_layer", "boundary_crs"),
-    *ImageryOptions.__annotations__,
+    *("years", "bands", "band_major", "sensor", "units", "quality", "season"),
 )
 
 
