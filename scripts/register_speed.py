@@ -58,7 +58,7 @@ def main() -> None:
                 raise SystemExit("The command failed.")
             print(
                 f"{count:>9,} buildings: {time.perf_counter() - started:.0f} s, "
-                f"{usage.ru_utime + usage.ru_stime:.0f} s of CPU, {usage.ru_maxrss / 2**20:.2f} GB",
+                f"{usage.ru_utime + usage.ru_stime:.0f} s of CPU, {usage.ru_maxrss / 2**20:.2f} GiB",
                 flush=True,
             )
 

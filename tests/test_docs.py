@@ -103,6 +103,7 @@ def test_the_table_of_settings_has_every_default():
 
 def test_the_tutorial(tmp_path):
     run_page("docs/tutorial.md", tmp_path)
+    assert {"dated.gpkg", "floor_area.xlsx"} <= {path.name for path in tmp_path.iterdir()}
     table, assessment = (
         pd.read_csv(tmp_path / "districts_age.csv"),
         json.loads((tmp_path / "age_assessment.json").read_text()),
