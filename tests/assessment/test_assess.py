@@ -215,7 +215,7 @@ def test_an_assessment_with_margins_alone_still_opens(age_map, sample, city, tmp
     content = json.loads(path.read_text(), object_hook=lambda entry: {k: entry[k] for k in entry.keys() - later})
     path.write_text(json.dumps(content | {"overall_accuracy": {"value": 0.9, "margin": 0.2}}))
     map_city(city.city, city.shots, age_map, overwrite=True, quiet=True)
-    assert "90.0% (70.0% to 100.0%)" in MapFiles(age_map).report.read_text("utf-8")
+    assert '90.0% <span class="range">(70.0% to 100.0%)' in MapFiles(age_map).report.read_text("utf-8")
     table = summarise(age_map, everywhere(), tmp_path / "z.csv").table
     assert table.class1_m2_adjusted[0] == pytest.approx(1e4 * result.classes[0].hectares.value, rel=1e-3)
 

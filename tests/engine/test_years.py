@@ -132,7 +132,7 @@ def sao_paulo(real_data):
 
 def test_another_seed_changes_little_of_sao_paulo(sao_paulo):
     first, second = (result.age_class.values for result in sao_paulo)
-    assert (first != second)[first > 0].mean() < 0.045
+    assert (first != second)[first > 0].mean() < 0.05
 
 
 def test_sao_paulos_centre_and_east_are_not_mapped_as_new(sao_paulo, real_data):

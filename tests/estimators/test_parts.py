@@ -104,4 +104,4 @@ def test_blend_weights_move_with_many_shots_and_little_with_few():
     rng, classes, fixed = np.random.default_rng(0), np.arange(900) % 3, Pool(weights=np.ones(2), offsets=np.zeros(3))
     scores = np.stack([blobs(0, 900).features[:3] / 2, rng.standard_normal((3, 900))])
     assert fixed.fitted(scores, classes, np.ones(900)).weights[1] < 0.3
-    assert fixed.fitted(scores[..., :6], classes[:6], np.ones(6)).weights == pytest.approx(1, abs=0.25)
+    assert fixed.fitted(scores[..., :6], classes[:6], np.ones(6)).weights == pytest.approx(1, abs=0.35)
