@@ -39,12 +39,15 @@ class FilledPlaces:
         The GeoPackage.
     filled : int
         How many places the register answered.
+    not_buildings : int
+        How many of those answers are "not a building".
     blank : int
         How many still have no answer.
     """
 
     path: Path
     filled: int
+    not_buildings: int
     blank: int
 
 
@@ -107,7 +110,12 @@ def fill_in(
         points.loc[was_blank, YEAR] = [answers.get(pixel) for pixel in pixels[was_blank].tolist()]
         write_geopackage(publication.aside(publication.targets[0]), LAYER, points, qml)
     blank = int(points[YEAR].isna().sum())
-    return FilledPlaces(path=Path(output), filled=int(was_blank.sum()) - blank, blank=blank)
+    return FilledPlaces(
+        path=Path(output),
+        filled=int(was_blank.sum()) - blank,
+        not_buildings=int(points.loc[was_blank, YEAR].eq(NoYear.NOT_A_BUILDING.value).sum()),
+        blank=blank,
+    )
 
 
 def spell_years(first: float, last: float) -> str:

@@ -26,6 +26,9 @@ from bldage_map.settings.keywords import DatingOptions, ImageryInput, LabelInput
 if TYPE_CHECKING:
     import geopandas as gpd
 
+# One year that holds more of a register than this is probably its placeholder.
+_SUSPECT_SHARE = 1 / 3
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DatedBuildings:
@@ -169,6 +172,12 @@ def _warnings(register: Register, imagery: Imagery, found: Estimate) -> Iterator
         yield (
             f"Some years were not used ({describe_dropped(register.unread)}). `bldage-map inspect -o` lists them, "
             "given the file as --shots."
+        )
+    years, counts = np.unique(sites.year_low[sites.is_exact], return_counts=True)
+    if counts.max(initial=0) > _SUSPECT_SHARE * counts.sum():
+        yield (
+            f"{counts.max() / counts.sum():.0%} of the known years are {years[counts.argmax()]:.0f}. "
+            "If that stands for unknown, empty those values and run again."
         )
     if unseen := np.count_nonzero((sites.stands & ~sites.is_exact & ~imagery.seen)[: len(register.features)]):
         yield f"Buildings without imagery: {unseen:,}. Their years rest on their shapes and neighbours alone."

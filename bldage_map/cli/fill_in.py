@@ -31,3 +31,5 @@ def command(quiet: bool, **options: Any) -> None:
     result = bldage_map.fill_in(**shared.given(options))
     if not quiet:
         click.echo(f"Wrote {result.path}: {result.filled:,} places filled in, {result.blank:,} left to label.")
+        if result.not_buildings:
+            click.echo(f'Answered "not a building": {result.not_buildings:,}. If too many, the register has gaps.')

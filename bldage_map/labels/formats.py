@@ -93,9 +93,12 @@ def _read_with_gdal(file: LabelFile) -> tuple[gpd.GeoDataFrame, str]:
     if suffix_of(file) in _KML_SUFFIXES and not names_a_layer:
         return _read_folders(file, names), UNNAMED
     layer = choose_layer(names, partial(_read_layer, file, max_features=_SAMPLED_FEATURES), file)
+    key = ""
     if suffix_of(file) not in UNCOUNTED_SUFFIXES:
-        _check_counted_layer(file, layer)
-    features = _read_layer(file, layer)
+        key = _checked_layer_key(file, layer)
+    features = _read_layer(file, layer, key_as_index=bool(key))
+    if key:
+        features = _with_key_as_field(features, key)
     if not isinstance(features, gpd.GeoDataFrame):
         features = with_geometry(features, file)
     elif features.geometry.isna().any() and suffix_of(file) not in _JSON_SUFFIXES:
@@ -122,20 +125,34 @@ def _read_folders(file: LabelFile, names: list[str]) -> gpd.GeoDataFrame:
     return pd.concat([folder for folder in folders if len(folder)] or folders, ignore_index=True)
 
 
-def _check_counted_layer(file: LabelFile, layer: str) -> None:
+def _checked_layer_key(file: LabelFile, layer: str) -> str:
+    """Check the layer, and name its primary key if the output must carry it."""
     info = pyogrio.read_info(str(file.data), layer=layer, **_open_options(file))
     _require_within_limit(info["features"], file)
     if file.role in _WRITTEN_BACK and info["driver"] == "ESRI Shapefile":
         # Through Arrow, GDAL stops in silence where a .dbf is cut short. Row by row, it raises.
         pyogrio.read_dataframe(str(file.data), layer=layer, read_geometry=False)
+    key: str = info["fid_column"]
+    return key if file.role in _WRITTEN_BACK and key not in list(info["fields"]) else ""
 
 
-def _read_layer(file: LabelFile, layer: str | int, max_features: int | None = None) -> pd.DataFrame:
+def _with_key_as_field(features: pd.DataFrame, key: str) -> pd.DataFrame:
+    """Users join on the key. A `fid` that only counts the rows needs no field: the output counts them alike."""
+    counts_rows = features.index.equals(pd.RangeIndex(1, len(features) + 1))
+    if not (key.startswith("fid") and counts_rows):
+        features[key] = features.index
+    return features.reset_index(drop=True)
+
+
+def _read_layer(
+    file: LabelFile, layer: str | int, max_features: int | None = None, key_as_index: bool = False
+) -> pd.DataFrame:
     read = partial(
         pyogrio.read_dataframe,
         str(file.data),
         layer=0 if layer == UNNAMED else layer,
         max_features=max_features,
+        fid_as_index=key_as_index,
         on_invalid="fix",
         **_open_options(file),
     )

@@ -117,11 +117,25 @@ def claim(
     publication = Publication(tuple(path.absolute() for path in (*targets, *disposable)))
     _require_writable(publication.targets)
     publication.protect(inputs)
+    for target in targets:
+        _require_no_other_layers(target)
     with _locked(publication, lock_as or publication.targets[0]):
         if not overwrite:
             require_absent([*targets, *orphaned_sidecars(disposable)])
             publication = replace(publication, vacant=publication.targets[: len(targets)])
         yield publication
+
+
+def _require_no_other_layers(path: Path) -> None:
+    """Outputs have one layer and replace the whole file, where QGIS would replace only that layer."""
+    if path.suffix.lower() != ".gpkg" or not path.is_file():
+        return
+    import pyogrio
+
+    with suppress(pyogrio.errors.DataSourceError):
+        layers = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
+        if len(layers) > 1:
+            raise InputError(f"{path} has several layers, which would be lost: {', '.join(layers)}. Give another -o.")
 
 
 def require_absent(paths: Iterable[Path]) -> None:

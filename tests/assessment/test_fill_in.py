@@ -25,6 +25,7 @@ def test_a_raster_answers_and_the_form_is_kept(places, city, tmp_path):
     assert "not a building" in expected
     whole = fill_in(places, city.truth, tmp_path / "whole.gpkg", city=city.city, complete=True)
     assert (years_in(whole.path), whole.filled, whole.blank) == (expected, len(PIXELS), 0)
+    assert whole.not_buildings == expected.count("not a building") > 0
     part = fill_in(places, city.truth, tmp_path / "part.gpkg", city=city.city)
     assert years_in(part.path) == [year if year.isdigit() else "" for year in expected]
     assert len({gpd.read_file(path, layer="layer_styles").styleQML[0] for path in (places, whole.path)}) == 1

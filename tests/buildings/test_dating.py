@@ -181,3 +181,28 @@ def test_a_batch_dates_the_buildings_and_maps_from_their_years(city, register, d
     assert update(keys + "predictors = ['floors']", dry_run=True) == "pending"
     assert update(f"shots = '{city.shots}'") == "mapped"
     assert not (tmp_path / "age_buildings.gpkg").exists()
+
+
+@pytest.mark.parametrize("key", ["fid", "OBJECTID"])
+def test_the_primary_key_still_names_the_same_buildings(city, register, tmp_path, key):
+    keys = 1000 + 3 * np.arange(len(register))
+    register.assign(**{key: keys}).to_file(tmp_path / "keyed.gpkg", FID=key)
+    result = date_buildings(city.city, tmp_path / "keyed.gpkg", output=tmp_path / "dated.gpkg", quiet=True)
+    buildings = gpd.read_file(result.path, layer=0)
+    assert buildings[key].tolist() == keys.tolist()
+    assert buildings.geom_equals(register.geometry).all()
+
+
+def test_a_geopackage_of_several_layers_is_never_replaced(city, register, tmp_path):
+    project = tmp_path / "project.gpkg"
+    for layer in ("roads", "parcels"):
+        register.to_file(project, layer=layer)
+    with pytest.raises(InputError, match="would be lost"):
+        date_buildings(city.city, register, output=project, overwrite=True, quiet=True)
+    assert set(gpd.list_layers(project).name) == {"roads", "parcels"}
+
+
+def test_a_year_that_fills_the_register_is_named(city, register, dated):
+    result = date_buildings(city.city, register.fillna({"year_built": 1900}), quiet=True)
+    assert any("known years are 1900" in warning for warning in result.warnings)
+    assert not any("known years are" in warning for warning in dated.warnings)
