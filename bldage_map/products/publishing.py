@@ -10,8 +10,9 @@ import errno
 import json
 import os
 import shutil
+import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -130,10 +131,11 @@ def _require_no_other_layers(path: Path) -> None:
     """Outputs have one layer and replace the whole file, where QGIS would replace only that layer."""
     if path.suffix.lower() != ".gpkg" or not path.is_file():
         return
-    import pyogrio
-
-    with suppress(pyogrio.errors.DataSourceError):
-        layers = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
+    # Unless it is immutable, opening the file would use up the journal that holds a user's edits.
+    address = f"{path.absolute().as_uri()}?immutable=1"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
+        tables = database.execute("SELECT table_name FROM gpkg_contents")
+        layers = [name for (name,) in tables if name != "layer_styles"]
         if len(layers) > 1:
             raise InputError(f"{path} has several layers, which would be lost: {', '.join(layers)}. Give another -o.")
 
